@@ -1,0 +1,1 @@
+"""Reads the world and says when it changed. Nothing here writes."""

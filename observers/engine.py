@@ -1,0 +1,175 @@
+"""The container engine: a client with a deadline on every call, and the questions that we ask of it."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from desired_state import labels
+from desired_state.gateway import EngineMount
+from observers.facts import Container, Image, Processes
+from observers.processes import beyond_keep_alive
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+READ_SECONDS = 10
+WRITE_SECONDS = 60  # a loaded engine is slow to create, start and remove
+
+
+class EngineDown(Exception):
+    """The engine does not answer."""
+
+
+class EngineRefused(Exception):
+    def __init__(self, status: int | None, message: str) -> None:
+        self.status = status
+        super().__init__(message)
+
+
+class Engine:
+    def __init__(self, *, read_seconds: int = READ_SECONDS, connections: int = 64) -> None:
+        self.on_call: Callable[[str, float], None] = lambda call, seconds: None
+        self.is_podman = False
+        self._read_seconds = read_seconds
+        self._connections = connections
+        self._clients: dict[bool, APIClient] = {}
+        self._version: str | None = None
+
+    @contextmanager
+    def calling(self, call: str, *, slow: bool = False) -> Iterator["APIClient"]:
+        """Raises `EngineDown` or `EngineRefused`, whatever the client library raised."""
+        # Imported here because commands that need no engine would spend a third of their time on it.
+        from docker.errors import APIError, DockerException, InvalidArgument
+        from urllib3.exceptions import HTTPError
+
+        started = time.monotonic()
+        try:
+            yield self._client(slow)
+        except APIError as error:
+            raise EngineRefused(error.status_code, str(error.explanation or error.status_code).strip()) from None
+        except InvalidArgument as error:
+            raise EngineRefused(None, str(error)) from None
+        except (OSError, DockerException, HTTPError) as error:
+            self._clients, self._version = {}, None  # it may come back as another version
+            raise EngineDown(_outage(error)) from None
+        finally:
+            self.on_call(call, time.monotonic() - started)
+
+    def containers(self, **filters: Any) -> list[Container]:
+        with self.calling("list") as api:
+            return [_container(row) for row in api.containers(all=True, filters=filters) if row.get("Names")]
+
+    def containers_named(self, prefix: str) -> list[Container]:
+        return self.containers(name="^/?" + re.sub(r"[^A-Za-z0-9_-]", ".", prefix))
+
+    def inspect(self, container_id: str) -> Any:
+        """None if the container is gone."""
+        with ignoring(404), self.calling("inspect") as api:
+            return api.inspect_container(container_id)
+        return None
+
+    def inspect_image(self, reference: str) -> Any:
+        with ignoring(400, 404), self.calling("inspect_image") as api:
+            return api.inspect_image(reference) if reference.strip() else None
+        return None
+
+    def image(self, reference: str) -> Image | None:
+        found = self.inspect_image(reference)
+        return Image(_bare(found["Id"]), bool((found.get("Config") or {}).get("Entrypoint"))) if found else None
+
+    def processes(self, container_id: str) -> Processes:
+        rows = []
+        with ignoring(404, 409), self.calling("top") as api:
+            columns = "pid,ppid,etime,state,args" if self.is_podman else "-o pid,ppid,etime,state,args"
+            rows = api.top(container_id, columns)["Processes"] or []
+        return beyond_keep_alive(rows, time.time())
+
+    def usage(self, container_id: str) -> tuple[float, int]:
+        """CPU in per cent of one core, and memory without the file cache, as `docker stats` counts them."""
+        stats: Any = {}
+        with ignoring(404, 409), self.calling("stats") as api:
+            stats = api.stats(container_id, stream=False)
+        now, before, memory = (stats.get(key) or {} for key in ("cpu_stats", "precpu_stats", "memory_stats"))
+        used = now.get("cpu_usage", {}).get("total_usage", 0) - before.get("cpu_usage", {}).get("total_usage", 0)
+        elapsed = now.get("system_cpu_usage", 0) - before.get("system_cpu_usage", 0)
+        cache = memory.get("stats", {}).get("total_inactive_file", memory.get("stats", {}).get("inactive_file", 0))
+        cpu = 100 * used / elapsed * now.get("online_cpus", 1) if elapsed > 0 else 0.0
+        return round(cpu, 1), max(memory.get("usage", 0) - cache, 0)
+
+    def ping(self) -> None:
+        with self.calling("ping") as api:
+            api.ping()
+
+    def is_rootless(self) -> bool:
+        with self.calling("info") as api:
+            return "name=rootless" in (api.info().get("SecurityOptions") or [])
+
+    def _client(self, slow: bool) -> "APIClient":
+        import docker
+
+        if client := self._clients.get(slow):
+            return client
+        timeout = WRITE_SECONDS if slow else self._read_seconds
+        if slow and self._version is None:
+            self._client(slow=False)
+        client = docker.from_env(version=self._version, timeout=timeout, max_pool_size=self._connections).api
+        client.trust_env = False  # else every call scans the environment for proxies
+        if self._version is None:
+            self.is_podman = any("Podman" in part["Name"] for part in client.version().get("Components") or [])
+            self._version = client.api_version
+        return self._clients.setdefault(slow, client)
+
+
+@contextmanager
+def ignoring(*statuses: int) -> Iterator[None]:
+    try:
+        yield
+    except EngineRefused as error:
+        if error.status not in statuses:
+            raise
+
+
+def timestamp(text: str) -> float:
+    return max(datetime.fromisoformat(text).timestamp(), 0.0)
+
+
+def mount_table(container: Any) -> tuple[EngineMount, ...]:
+    mounts = [
+        EngineMount(mount.get("Source") or "", mount["Destination"], mount.get("RW", True), mount.get("Type") or "bind")
+        for mount in container.get("Mounts") or []
+    ]
+    tmpfs = (container.get("HostConfig") or {}).get("Tmpfs") or {}
+    return tuple(sorted([*mounts, *(EngineMount("", target, kind="tmpfs") for target in tmpfs)]))
+
+
+def _bare(image_id: str) -> str:
+    return image_id.removeprefix("sha256:")
+
+
+def _container(row: Any) -> Container:
+    marks = {
+        name: value for name, value in (row["Labels"] or {}).items() if name.startswith(("openclaw.", "clawherd."))
+    }
+    stated = marks.pop(labels.CREATED_AT_MS, "")
+    return Container(
+        id=row["Id"],
+        name=min(row["Names"], key=lambda name: name.count("/")).removeprefix("/"),  # links add names with a parent
+        state=row["State"],
+        image_id=_bare(row["ImageID"]),
+        built_at=int(stated) / 1000 if re.fullmatch(r"[0-9]{1,15}", stated) else row["Created"],
+        labels=marks,
+        mounts=mount_table(row),
+    )
+
+
+def _outage(error: Exception) -> str:
+    address = re.sub(r"//[^/]*@", "//", os.environ.get("DOCKER_HOST") or "the default socket or the current context")
+    if "Permission denied" in str(error):
+        return f"the engine at {address} denies access; add this user to the group that owns its socket"
+    if "timed out" in str(error).lower():
+        return f"the engine at {address} accepts connections but does not answer; restart it"
+    return f"no container engine answers at {address}; start Docker, or point DOCKER_HOST at it"
