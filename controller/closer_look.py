@@ -1,0 +1,68 @@
+"""A fresh look at one sandbox: its containers, their processes, its image and its sessions.
+
+Every action is decided again on such a look, so a stale list or a lost event can waste a call but do no harm.
+"""
+
+from controller.assessor import Assessment
+from controller.decision import Decision, Verb
+from controller.drift import matching_record
+from controller.names import Role
+from controller.world import World
+from observers.engine import timestamp
+from observers.facts import Container
+
+
+def relist(world: World, name: str) -> None:
+    with world.lock:
+        asked = [tracked.container.id for tracked in world.inventory.group(name)]
+    listed = world.engine.containers_named(name)
+    with world.lock:
+        world.take_containers(listed, asked)
+
+
+def look(world: World, name: str) -> Assessment:
+    """Raises `EngineDown` or `EngineRefused`."""
+    relist(world, name)
+    first = world.assess(name)
+    probed = probe(world, first)
+    with world.lock:
+        world.observe_turns(first.desired.agent)
+        assessment = world.assess(name)
+    target = _at_risk(assessment.decision)
+    if target and _runs_commands(target) and target.id not in probed:
+        return look(world, name)  # what we just read made a target of a container that we had not looked into
+    return assessment
+
+
+def probe(world: World, assessment: Assessment) -> set[str]:
+    """Asks the engine what this decision turns on and its list does not say. Returns the ids that it looked into."""
+    desired, observed, _, decision = assessment
+    if decision is None or not (decision.action or decision.watches_processes):
+        return set()
+    with world.lock:
+        group = world.inventory.group(desired.name)
+    containers = [tracked.container for tracked in group if tracked.role is not Role.RETIRED]
+    for record in desired.records:
+        known = observed.images.get(record.docker["image"])
+        if known is None or any(c.image_id != known and matching_record(desired, c) for c in containers):
+            world.observe_images([record.docker["image"]])
+
+    probed = set()
+    for tracked in group:
+        container = tracked.container
+        watched = decision.watches_processes and tracked.role in (Role.LIVE, Role.RETIRED)
+        if (watched or container == _at_risk(decision)) and _runs_commands(container):
+            tracked.processes = world.engine.processes(container.id)
+            probed.add(container.id)
+        elif desired.guest and container.state == "exited" and (details := world.engine.inspect(container.id)):
+            tracked.stopped_at = timestamp(details["State"]["FinishedAt"])
+    return probed
+
+
+def _at_risk(decision: Decision | None) -> Container | None:
+    action = decision and decision.action
+    return action.target if action and action.verb in (Verb.REPLACE, Verb.DELETE, Verb.REMOVE) else None
+
+
+def _runs_commands(container: Container) -> bool:
+    return container.running and not container.is_browser

@@ -1,0 +1,58 @@
+"""The state of the controller as a whole. A condition is true when all is well."""
+
+from typing import NamedTuple
+
+from controller.verdict import DISPUTED, PASSED_OVER
+from controller.world import World
+
+
+class Condition(NamedTuple):
+    type: str
+    status: bool
+    reason: str
+    message: str
+
+
+def conditions(world: World) -> list[Condition]:
+    inputs, verdict, config = world.inputs, world.verdict, world.config
+    version, sighting = config.release.version, inputs.sighting
+
+    def condition(kind: str, well: str, reason: str, problem: str | None) -> Condition:
+        return Condition(kind, problem is None, reason if problem else "OK", problem or well)
+
+    invalid = inputs.error and f"{inputs.error}; the last good config stays in force"
+    unreadable = world.requests_problem or world.registry.problem or next(iter(world.stores.problems.values()), None)
+    place = f"in the container {sighting.container}" if sighting.container else "with clawherd's own environment"
+    away = world.blind(None) if sighting.from_memory and not world.engine_problem else None
+    doubt = None if verdict.trusts(version) or world.blind(None) else verdict.unverified(version)
+    if agents := verdict.disputed_agents():
+        doubt = DISPUTED._replace(
+            message=f"{doubt.message if doubt else DISPUTED.message} (agents: {', '.join(agents[:5])})"
+        )
+    unused = sorted(world.memory.findings.passed_over)
+    cold = [f"keepWarm: {problem}" for problem in world.demand.unusable_keep_warm.values()]
+    restart = "gateway.reload.mode is off; restart the gateway" if inputs.reloaded_at == float("inf") else None
+    return [
+        condition("ConfigValid", inputs.loaded.file, "ConfigInvalid", invalid),
+        condition(
+            "ConfigInForce",
+            "nothing holds it back",
+            "NotInForce",
+            inputs.publish_error or restart or next(iter(cold), None),
+        ),
+        condition("EngineUp", "the engine answers", "EngineDown", world.engine_problem),
+        condition("StoresReadable", "sessions and registry are read", "StoreUnreadable", unreadable),
+        condition("GatewayKnown", f"release {version}, {place}", "GatewayAway", away.message if away else None),
+        condition(
+            "HashVerified",
+            "nothing contradicts our hash",
+            doubt.reason if doubt else "",
+            doubt.message if doubt else None,
+        ),
+        condition(
+            "SandboxesUsed",
+            "no turn passed ours over",
+            "PassedOver",
+            f"{unused[0]}: {PASSED_OVER.message}" if unused else None,
+        ),
+    ]

@@ -1,0 +1,85 @@
+"""A keyed work queue: one worker at a time for each sandbox, and a bounded number in each lane.
+
+Work that can hang has lanes of its own, so it never holds up work that cannot. Idle workers go away.
+"""
+
+import heapq
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+_MAX_SLOW_WORKERS = 32  # and as many again for lanes that have none yet
+
+
+class Lane(NamedTuple):
+    name: str
+    width: int
+    slow: bool = False
+    yields: bool = False  # narrows to one worker while any other lane has work waiting
+
+
+class WorkQueue:
+    def __init__(self, work: Callable[[str], None], finished: Callable[[str], None]) -> None:
+        self._work = work
+        self._finished = finished
+        self._idle = threading.Condition()
+        self._heaps: dict[Lane, list[tuple[float, str]]] = {}
+        self._queued: dict[str, Lane] = {}
+        self._active: dict[str, Lane] = {}
+        self._closed = False
+
+    def __len__(self) -> int:
+        return len(self._queued) + len(self._active)
+
+    def add(self, entries: list[tuple[str, Lane, float]]) -> None:
+        """The highest priority goes first. A key in hand is not queued again: it is planned anew when it is done."""
+        with self._idle:
+            for key, lane, priority in entries:
+                if key not in self._active and self._queued.get(key) != lane and not self._closed:
+                    self._queued[key] = lane
+                    heapq.heappush(self._heaps.setdefault(lane, []), (-priority, key))
+            self._start_workers()
+
+    def withdraw(self, key: str) -> None:
+        with self._idle:
+            self._queued.pop(key, None)
+
+    def close(self, seconds: float) -> None:
+        with self._idle:
+            self._closed = True
+            self._queued.clear()
+            self._idle.wait_for(lambda: not self._active, seconds)
+
+    def _start_workers(self) -> None:
+        while key := self._next():
+            threading.Thread(target=self._serve, args=[key], daemon=True).start()
+
+    def _next(self) -> str | None:
+        busy = Counter(self._active.values())
+        slow_workers = sum(count for lane, count in busy.items() if lane.slow)
+        for lane, heap in list(self._heaps.items()):
+            others_wait = lane.yields and any(not other.yields for other in self._heaps)
+            while heap and busy[lane] < (1 if others_wait else lane.width):
+                if lane.slow and slow_workers >= _MAX_SLOW_WORKERS * (1 if busy[lane] else 2):
+                    break
+                _, key = heapq.heappop(heap)
+                if self._queued.get(key) == lane:
+                    self._active[key] = self._queued.pop(key)
+                    return key
+            if not heap:
+                del self._heaps[lane]
+        return None
+
+    def _serve(self, key: str | None) -> None:
+        while key:
+            try:
+                self._work(key)
+            finally:
+                with self._idle:
+                    del self._active[key]
+                    self._finished(key)
+                    self._idle.notify_all()
+            with self._idle:
+                key = self._next()
+                self._start_workers()
