@@ -1,0 +1,96 @@
+"""Every answer recorded from a real gateway, asked again of `clawherd explain`."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from controller.cli import main
+from desired_state.errors import Refusal
+from desired_state.exec_target import Elevation, exec_target
+from desired_state.gateway import EngineMount, Owner
+from desired_state.naming import container_name
+from desired_state.releases import RELEASES
+from observers.disk import GatewayDisk
+from observers.options import Options
+from tests.lab import cases
+
+CASES = cases.read("2026.*.jsonl")
+FIELDS = ("scopeKey", "name", "configHash", "mounts")
+
+
+@pytest.fixture
+def case(request, monkeypatch):
+    case = request.param
+    with cases.laid_out(case) as top:
+        monkeypatch.chdir(top)
+        monkeypatch.setattr(os, "environ", dict(case["env"]))
+        if os.geteuid() != 0:  # the owners could not be set on disk
+            owners = {item["path"]: Owner(item.get("uid", 0), item.get("gid", 0)) for item in case["tree"]}
+            monkeypatch.setattr(GatewayDisk, "owner", lambda disk, path: owners.get(disk.real_path(path), Owner(0, 0)))
+        yield case
+
+
+def each(wanted):
+    return pytest.mark.parametrize(
+        "case", [pytest.param(c, id=c["id"]) for c in CASES if wanted(c["expect"])], indirect=True
+    )
+
+
+def explain(case):
+    agent = ["--agent", case["agent"]] if "agent" in case else []
+    arguments = ["explain", "--json", "--session", case["session"], *agent, *cases.options(case)]
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+@each(lambda expect: "error" not in expect)
+def test_name_hash_and_mounts(case):
+    result, expect = explain(case), case["expect"]
+    assert result.exit_code == 0, result.output
+    answer = json.loads(result.stdout)
+    assert answer["sandboxed"] == expect["sandboxed"]
+    for ours, theirs in (answer, expect), (answer.get("browser", {}), expect.get("browser", {})):
+        assert {key: ours.get(key) for key in FIELDS} == {key: theirs.get(key) for key in FIELDS}
+
+
+@each(lambda expect: expect.get("error") == "invalid-config")
+def test_invalid_config(case):
+    result = explain(case)
+    assert result.exit_code == 2
+    assert result.stderr.startswith(f"error: {Path(case['config']).parent}/")
+
+
+@each(lambda expect: expect.get("error") not in (None, "invalid-config"))
+def test_refusal(case, monkeypatch):
+    from controller import inquiry
+
+    assert explain(case).exit_code == 1 or "gatewayMounts" in case  # the options cannot describe a volume
+    mounts = tuple(
+        EngineMount(m["Source"], m["Destination"], m["RW"], m["Type"]) for m in case.get("gatewayMounts", [])
+    )
+    inputs = inquiry.read_inputs(Options(release=case["release"], gateway_mounts=mounts), None)
+    with pytest.raises(Refusal) as refusal:
+        inquiry.Inquiry(inputs, case["session"], case.get("agent"), None, None).explanation(None, None)
+    assert refusal.value.kind == case["expect"]["error"]
+
+
+def test_the_well_known_name():
+    name = container_name("openclaw-sbx-", "agent:main:main", False, RELEASES["2026.5.22"])
+    assert name == "openclaw-sbx-agent-main-main-6d9217fe"
+
+
+@pytest.mark.parametrize("row", cases.read("exec-target*.jsonl"), ids=lambda row: row["id"])
+def test_exec_target(row):
+    asked, rights = row["input"], row["input"]["elevated"]
+    target = exec_target(
+        RELEASES[row["release"]],
+        sandboxed=asked["sandboxed"],
+        required=asked.get("required", False),
+        configured=asked["configured"],
+        requested=asked["requested"],
+        elevation=Elevation(rights["enabled"], rights["allowed"], rights["defaultLevel"]) if rights else Elevation(),
+        elevate=asked["requestedElevated"],
+    )
+    assert {key: value for key, value in target._asdict().items() if value} == row["expect"]
