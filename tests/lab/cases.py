@@ -4,10 +4,11 @@ import json
 import os
 import re
 import shutil
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.lab.stores import Stores
+from tests.lab.stores import Stores, ms
 from tests.lab.tools import exclusive
 
 FOLDER = Path(__file__).parents[1] / "cases"
@@ -19,7 +20,7 @@ def read(pattern):
 
 
 @contextmanager
-def laid_out(case):
+def laid_out(case, *, with_sessions=True):
     """Yields the case's folder, which was the gateway's working directory."""
     top = ROOT / case["id"]
     with exclusive(f"case-{case['id']}"):
@@ -28,7 +29,8 @@ def laid_out(case):
         try:
             for item in case["tree"]:
                 _make(item)
-            _store_sessions(case)
+            if with_sessions:
+                _store_sessions(case)
             yield top
         finally:
             shutil.rmtree(top, ignore_errors=True)
@@ -38,6 +40,14 @@ def options(case):
     """What stands in for the gateway's container and user."""
     mounts = [f"{m['Source']}:{m['Destination']}:{'rw' if m['RW'] else 'ro'}" for m in case.get("gatewayMounts", [])]
     return ["--release", case["release"], "--gateway-user", "0:0", *(f"--gateway-mount={mount}" for mount in mounts)]
+
+
+def sessions_by_agent(case):
+    stores = {}
+    for key, entry in (case.get("sessions") or {}).items():
+        agent = found[1].lower() if (found := re.match(r"agent:([^:]+):", key)) else case.get("agent", "main")
+        stores.setdefault(agent, {})[key] = {"sessionId": str(uuid.uuid4()), "updatedAt": ms(), **entry}
+    return stores
 
 
 def _make(item):
@@ -57,7 +67,6 @@ def _store_sessions(case):
     env = case["env"]
     home = re.sub(r"^~(?=/|$)", env["HOME"], env.get("OPENCLAW_HOME") or "~")
     state = re.sub(r"^~(?=/|$)", home, env.get("OPENCLAW_STATE_DIR", "").strip() or "~/.openclaw")
-    for key, entry in (case.get("sessions") or {}).items():
-        agent = found[1].lower() if (found := re.match(r"agent:([^:]+):", key)) else case.get("agent", "main")
+    for agent, entries in sessions_by_agent(case).items():
         path = Path(case["store"].replace("{agentId}", agent)) if "store" in case else None
-        Stores(Path(state), case["release"]).put_sessions(agent, {key: entry}, path)
+        Stores(Path(state), case["release"]).put_sessions(agent, entries, path)

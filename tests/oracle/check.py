@@ -1,0 +1,114 @@
+"""scripts/check-release: compares clawherd with one gateway release."""
+
+import json
+import os
+import secrets
+import sys
+from collections import Counter
+
+import click
+
+from desired_state.releases import VERSION, release_for
+from tests.lab import cases
+from tests.lab.tools import Missing
+from tests.oracle import config_keys, ours
+from tests.oracle.compare import differences
+from tests.oracle.gateway import NoAnswer, Oracle
+from tests.oracle.generate import World
+
+_FILES = {"sandbox": "{}.jsonl", "lookup": "lookup-{}.jsonl", "exec": "exec-target-{}.jsonl"}
+
+
+class Check:
+    def __init__(self, oracle, version, record):
+        self.oracle = oracle
+        self.version = version
+        self.record = record
+        self.outcomes = Counter()
+        self.fields = Counter()
+
+    def compare(self, kind, case, name):
+        """`name` is the id that the case gets if it is recorded."""
+        try:
+            expect = self.oracle.ask(case)
+        except NoAnswer as failure:
+            self.report("no answer", f"no answer from the gateway to {name}:\n{failure}")
+            return
+        found = differences(expect, ours.answer(case))
+        self.outcomes[kind, expect.get("error") or expect.get("refused") or _result(expect)] += 1
+        for difference in found:
+            self.report(difference.field, f"{name}: {difference}")
+        if self.record == "all" or (self.record and found):
+            self._save(kind, json.loads(json.dumps(case).replace(case["id"], name)))
+
+    def report(self, field, text):
+        self.fields[field] += 1
+        if self.fields[field] <= 3:
+            click.echo(text)
+
+    def _save(self, kind, case):
+        file = _FILES[kind].format(self.version)
+        if all(case["id"] != recorded["id"] for recorded in cases.read(file)):
+            # A process of its own, so that nothing of an earlier case is in the answer.
+            case["expect"] = self.oracle.ask(case, afresh=kind != "exec")
+            with open(cases.FOLDER / file, "a") as lines:
+                print(json.dumps(case, separators=(",", ":")), file=lines)
+
+
+def _result(expect):
+    if "sandboxed" not in expect:
+        return expect.get("host", "found")
+    return "with a browser" if "browser" in expect else "sandboxed" if expect["sandboxed"] else "not sandboxed"
+
+
+def _random_cases(version, seed, counts, worlds):
+    for number in range(worlds):
+        world = World(version, seed, number)
+        for kind, make in ("sandbox", world.sandbox_case), ("lookup", world.lookup_case):
+            yield from ((kind, make(), f"{world.id}-{kind}{index}") for index in range(number, counts[kind], worlds))
+    world = World(version, seed, worlds)
+    yield from (("exec", world.exec_case(), f"{world.id}-exec{index}") for index in range(counts["exec"]))
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("version")
+@click.option("--seed", type=click.IntRange(0), help="Repeats a run that had the same counts.  [default: random]")
+@click.option("--configs", default=200, help="Random configs, each with a session.")
+@click.option("--lookups", default=40, help="Random uses of --session-id, --to and --agent.")
+@click.option("--execs", default=100, help="Random calls of the exec tool.")
+@click.option("--environments", default=6, type=click.IntRange(1), help="Homes, locales and mount tables to share out.")
+@click.option("--only", multiple=True, metavar="NAME", help="Ask only this case of the run.")
+@click.option("--record", type=click.Choice(["different", "all"]), help="Add these cases to tests/cases.")
+def main(version, seed, configs, lookups, execs, environments, only, record):
+    """Install gateway release VERSION, ask its own code about random cases, and name each field in which clawherd
+    differs. Exits 1 if any does."""
+    if not VERSION.fullmatch(version):
+        raise click.BadParameter("must be a release such as 2026.9.6", param_hint="VERSION")
+    if record and os.geteuid() != 0:
+        raise click.UsageError("--record needs root: recorded cases take the gateway's user to be 0:0")
+    seed = secrets.randbelow(10**6) if seed is None else seed
+    release = release_for(version)
+    click.echo(f"Release {version}{'' if release.known else ', which borrows the nearest row'}; seed {seed}")
+    counts = {"sandbox": configs, "lookup": lookups, "exec": execs}
+    try:
+        with Oracle(version) as oracle:
+            check = Check(oracle, version, record)
+            for kind, case, name in _random_cases(version, seed, counts, environments):
+                if not only or name in only:
+                    check.compare(kind, case, name)
+            for difference in () if only else config_keys.refusals(oracle.ask({"schema": True}), release):
+                check.report(difference.field, str(difference))
+    except (Missing, NoAnswer) as problem:
+        click.echo(f"Cannot ask the gateway: {problem}", err=True)
+        sys.exit(2)
+
+    for kind in counts:
+        if outcomes := {outcome: n for (of, outcome), n in check.outcomes.most_common() if of == kind}:
+            click.echo(f"{sum(outcomes.values())} {kind} cases: {', '.join(f'{n} {o}' for o, n in outcomes.items())}")
+    fields = ", ".join(f"{field} ({count})" for field, count in check.fields.most_common())
+    click.echo(f"Differs in: {fields}" if fields else "No differences.")
+    sys.exit(bool(fields))
+
+
+if __name__ == "__main__":
+    main(prog_name="scripts/check-release")
