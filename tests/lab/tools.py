@@ -23,9 +23,23 @@ DEBIAN = {
     "fuse-overlayfs": "fuse-overlayfs",
     "ssh": "openssh-client",
     "sshd": "openssh-server",
+    "containerd": "containerd",
+    "docker-registry": "docker-registry",
+    "ip": "iproute2",
+    "openssl": "openssl",
+    "prometheus": "prometheus",
+    "promtool": "prometheus",
+    "systemd-analyze": "systemd",
+    "/usr/lib/cni/bridge": "containernetworking-plugins",
 }
 CONDA_FORGE = {
     "node": "nodejs>=24",
+    "actionlint": "actionlint",
+    "docker-compose": "docker-compose",
+    "etcd": "etcd",
+    "helm": "kubernetes-helm",
+    "kube-apiserver": "kubernetes-server",  # with the scheduler, the controller manager and the kubelet beside it
+    "kubectl": "kubernetes-client",
 }
 GATEWAY_RELEASES = ["2026.9.6", "2026.5.22"]
 
