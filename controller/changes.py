@@ -21,7 +21,7 @@ class Change(NamedTuple):
     wanted: str
 
     def __str__(self) -> str:
-        return f"{self.field}: {self.actual} → {self.wanted}"
+        return f"{self.field}: {self.actual} → {self.wanted}" if self.wanted else self.field
 
 
 def _size(amount: int | None) -> str | None:
@@ -95,7 +95,7 @@ def changed_fields(engine: Engine, config: Config, record: Record, container: Co
 
     secrets = [value for name, value in config.substituted.items() if config.release.is_secret_name(name)]
     changes = [Change(*(masked(text, secrets) for text in change)) for change in changes]
-    return changes or [Change("setupCommand or another setting that only the hash shows", MASK, MASK)]
+    return changes or [Change("setupCommand, or another setting that only the hash shows", "", "")]
 
 
 def _fields(config: Any, host: Any) -> dict[str, str]:

@@ -25,10 +25,8 @@ def conditions(world: World) -> list[Condition]:
     place = f"in the container {sighting.container}" if sighting.container else "with clawherd's own environment"
     away = world.blind(None) if sighting.from_memory and not world.engine_problem else None
     doubt = None if verdict.trusts(version) or world.blind(None) else verdict.unverified(version)
-    if agents := verdict.disputed_agents():
-        doubt = DISPUTED._replace(
-            message=f"{doubt.message if doubt else DISPUTED.message} (agents: {', '.join(agents[:5])})"
-        )
+    if not doubt and (agents := verdict.disputed_agents()):
+        doubt = DISPUTED._replace(message=f"{DISPUTED.message} (agents: {', '.join(agents[:5])})")
     unused = sorted(world.memory.findings.passed_over)
     cold = [f"keepWarm: {problem}" for problem in world.demand.unusable_keep_warm.values()]
     restart = "gateway.reload.mode is off; restart the gateway" if inputs.reloaded_at == float("inf") else None

@@ -119,7 +119,8 @@ class Desires:
         agent = config.agent(members[0].identity.agent)
         if desired.browser and not has_browser(config, agent):
             return [], Unreached("gone", "BrowserOff", "its sandbox no longer gets a browser")
-        if sandbox_name(config, agent, scope_key, shared, browser=desired.browser) != desired.name:
+        is_local = agent.sandbox.backend.kind == "container"
+        if is_local and sandbox_name(config, agent, scope_key, shared, browser=desired.browser) != desired.name:
             return [], Unreached("gone", "Renamed", "the prefix or the backend changed, and with it the name")
         return members, None
 

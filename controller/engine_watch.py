@@ -2,8 +2,10 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 
+from controller.names import Role
 from controller.world import World
 from observers.config_error import ConfigError
 from observers.engine import EngineDown, EngineRefused
@@ -26,6 +28,7 @@ class EngineWatch:
         self._events = EngineEvents(world.engine, self._on_event, stopping)
         self._signal = threading.Condition()
         self._ids: set[str] = set()
+        self._dying: deque[str] = deque()
         self._relist = self._images = False
 
     def start(self) -> None:
@@ -50,7 +53,9 @@ class EngineWatch:
             self.ask(relist=True)
         elif event.kind == "image":
             self.ask(images=True)
-        elif event.kind == "container":
+        elif event.kind in ("container", "died"):
+            if event.kind == "died":
+                self._dying.append(event.container_id)
             self.ask(container_id=event.container_id)
         else:
             self._noticed(event)
@@ -79,6 +84,11 @@ class EngineWatch:
         world = self._world
         if relist or images:
             world.observe_images(world.images_in_use())
+        while self._dying:
+            # Docker announces a death before its list shows it. An inspect waits until it does.
+            if (tracked := world.inventory.by_id.get(self._dying.popleft())) and tracked.role is Role.LIVE:
+                world.engine.inspect(tracked.container.id)
+                ids.add(tracked.container.id)
         if relist or ids:
             world.observe_engine(None if relist or len(ids) > _MOST_IDS_IN_A_FILTER else ids)
         elif not images:

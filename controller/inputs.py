@@ -15,7 +15,6 @@ from observers.linked_yaml import published_file
 from observers.options import Options
 from observers.registry import STATE_DATABASE
 from observers.release import Signature, detect_release, read_signature
-from observers.stamps import stamp
 
 _log = logging.getLogger(__name__)
 # The gateway applies an edit after 1 to 3 seconds.
@@ -49,8 +48,10 @@ class Inputs:
         self._dotenv = self._loader.dotenv
         self._dotenv_of = self.gateway_started_at
         published = [published_file(self.loaded.gateway_file or "", name) for name in self.loaded.sections]
-        read_by_gateway = [file for file in self._loader.sources.contents if file != self.loaded.yaml_file]
-        self.changed_at = min(stamp([*read_by_gateway, *published]).modified_at, self._began_at)
+        read = [file for file in self._loader.sources.contents if not (published and file == self.loaded.yaml_file)]
+        # By ctime, as a file that is moved into place keeps its old mtime.
+        written = [os.path.getctime(file) for file in [*read, *published] if os.path.exists(file)]
+        self.changed_at = min(max(written, default=0.0), self._began_at)
 
     @property
     def folders(self) -> set[str]:

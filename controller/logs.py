@@ -38,4 +38,3 @@ def configure(*, as_json: bool, level: int = logging.INFO) -> None:
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(level)
-    logging.getLogger("dotenv").setLevel(logging.ERROR)

@@ -240,7 +240,7 @@ class _Planner:
             if container is not kept:
                 return decision._replace(action=Action(Verb.DISCARD, "NotNeeded", "its build is not needed", container))
         for container, drained_at in observed.retired:
-            if self.wanted and not observed.live and not observed.withdraw:
+            if decision.phase is Phase.PENDING and not (observed.live or observed.doubt):
                 break  # it may be the only copy that can serve
             wait = self._busy(container) or self._timer("the old container to drain", drained_at)
             if container.state == "paused":

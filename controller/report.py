@@ -101,7 +101,8 @@ def _add_details(world: World, row: dict[str, Any], assessment: Assessment, *, s
     if live is None or row["phase"] is Phase.FOREIGN or observed.ownership is Ownership.FOREIGN:
         return
     if row["reason"] == "ConfigChanged" and desired.records:
-        row["changes"] = [c._asdict() for c in changed_fields(world.engine, world.config, desired.records[0], live)]
+        changes = changed_fields(world.engine, world.config, desired.records[0], live)
+        row["changes"] = [change._asdict() | {"text": str(change)} for change in changes]
     if stats and live.running:
         if not live.is_browser:
             observed.processes = {**observed.processes, live.id: world.engine.processes(live.id)}

@@ -68,7 +68,7 @@ class Loader:
     def load(self, held_dotenv: dict[str, str] | None = None) -> Loaded:
         """`held_dotenv` is what the running gateway read at its start, and will not read again."""
         gateway = self._disk.gateway
-        self.dotenv = read_dotenv(gateway, self._disk, self.sources.contents) | (held_dotenv or {})
+        self.dotenv = read_dotenv(gateway, self._disk, self.sources.contents, self._release) | (held_dotenv or {})
         gateway = replace(gateway, env={**self.dotenv, **gateway.env})
         yaml_file, gateway_file = self._find(gateway)
         written: dict[str, Any] = {}

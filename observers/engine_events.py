@@ -8,11 +8,11 @@ from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wai
 
 from observers.engine import Engine, EngineDown, EngineRefused
 
-_LIFE_CYCLE = {"create", "start", "restart", "die", "died", "destroy", "remove", "rename", "pause", "unpause"}
+_LIFE_CYCLE = {"create", "start", "restart", "destroy", "remove", "rename", "pause", "unpause"}
 
 
 class Event(NamedTuple):
-    kind: Literal["reconnected", "lost", "image", "container", "oom", "gateway-exec", "exec-ended"]
+    kind: Literal["reconnected", "lost", "image", "container", "died", "oom", "gateway-exec", "exec-ended"]
     container_id: str = ""
 
 
@@ -60,6 +60,8 @@ def _event(raw: Any) -> Event | None:
         return Event("image")
     if action in _LIFE_CYCLE:
         return Event("container", container_id)
+    if action in ("die", "died"):
+        return Event("died", container_id)
     if action == "oom":
         return Event("oom", container_id)
     if action in ("exec_die", "exec_died"):

@@ -16,10 +16,6 @@ class Stamp(NamedTuple):
     def vouches_for(self, later: "Stamp") -> bool:
         return self.settled and self.marks == later.marks
 
-    @property
-    def modified_at(self) -> float:
-        return max((mark[2] for mark in self.marks if mark), default=0) / 1e9
-
 
 NEVER_READ = Stamp((), settled=False)
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.lab.gateway import LiveSite
+from tests.lab.proxy import EngineProxy
 from tests.lab.site import Site
 from tests.lab.tools import Missing
 
@@ -64,3 +65,10 @@ def live(make_site):
 def as_root():
     if os.geteuid() != 0:
         raise Missing("this test needs root")
+
+
+@pytest.fixture
+def proxy():
+    proxy = EngineProxy().up()
+    yield proxy
+    proxy.close()

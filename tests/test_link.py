@@ -18,7 +18,8 @@ TYPED = """\
       sandbox: {
         mode: "all", // everything
         prune: { idleHours: 12 },
-        docker: { image: "team:${TAG}", user: "1000:50", memory: "1e9", env: { API_TOKEN: "env-secret-1234", V: "1.10", K: "${KEY}" } },
+        docker: { image: "team:${TAG}", user: "1000:50", memory: "1e9",
+          env: { API_TOKEN: "env-secret-1234", V: "1.10", K: "${KEY}" } },
       },
     },
     entries: {
@@ -189,7 +190,7 @@ def test_a_yaml_edit_reaches_the_next_turn_and_uninstall_leaves_a_working_gatewa
     live.cli("uninstall", "--yes")
     assert list(live.containers()) == [live.explain(used)["name"]]
     assert controller.stop() == 0
-    assert "clawherd" not in live.config_file.read_text()
+    assert "$include" not in live.config_file.read_text()
     live.down()
     live.up()
     assert live.turn(unused, "cat /tmp/edition") == ["second"]

@@ -143,7 +143,7 @@ def _detail(row: Row) -> str:
     parts = [] if row["kind"] == "sandbox" else [row["backend"] if row["kind"] == "remote" else "browser"]
     if row["changes"]:
         parts += [
-            ", ".join(map(_change, row["changes"])),
+            ", ".join(change["text"] for change in row["changes"]),
             *[f"waiting for {row['waitingFor']}"] * bool(row["waitingFor"]),
         ]
     elif row["reason"] != "UpToDate" or row["waitingFor"]:
@@ -158,10 +158,6 @@ def _detail(row: Row) -> str:
 def _until(row: Row) -> str:
     until = row["waitingUntil"]
     return f" until {time.strftime('%H:%M:%S', time.localtime(until))}" if until else ""
-
-
-def _change(change: dict[str, str]) -> str:
-    return "{field}: {actual} → {wanted}".format(**change)
 
 
 def _problems(report: Report) -> list[tuple[str, str | None]]:
@@ -234,7 +230,7 @@ def _print_plan(report: Report, steps: list[Row]) -> None:
         output.say(f"{sign} {row['action']} {row['name']}{sessions}", colour)
         output.say(f"    {row['reason']}: {row['message']}{_until(row)}")
         for change in row["changes"]:
-            output.say(f"    {_change(change)}")
+            output.say(f"    {change['text']}")
     if steps:
         output.say()
     for text, colour_or_none in _problems(report):

@@ -117,17 +117,24 @@ class LiveSite(Site):
         log = self.lab / "docker.log"
         return log.read_text().split() if log.exists() else []
 
-    def turn(self, key, script):
+    def turn(self, key, script, headers=()):
         """One agent turn. Returns the output of each of its tool calls."""
         body = {
             "model": f"openclaw/{key.split(':')[1]}",
             "messages": [{"role": "user", "content": f"<run>{script}</run>"}],
         }
-        status, reply = self.request("POST", "/v1/chat/completions", body, {"x-openclaw-session-key": key})
+        status, reply = self.request(
+            "POST", "/v1/chat/completions", body, {"x-openclaw-session-key": key, **dict(headers)}
+        )
         text = json.loads(reply)["choices"][0]["message"]["content"] if status == 200 else reply
         if not text.startswith("Output:"):
             raise TurnFailed(f"{status}: {text}")
         return [result.strip() for result in json.loads(text.removeprefix("Output:"))]
+
+    def rpc(self, method, parameters):
+        return self.gateway_cli(
+            "gateway", "call", method, "--json", "--timeout=120000", "--params", json.dumps(parameters)
+        )
 
     def gateway_cli(self, *arguments):
         exec_id = self.api.exec_create(self.gateway_id, [*self._cli, *arguments])["Id"]
