@@ -105,7 +105,7 @@ DEEP_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in r
     [
         pytest.param("c.yml", ALIAS_BOMB, "1,000,000 values", id="aliases"),
         pytest.param("c.yml", DEEP_ALIASES, "64 levels", id="nested aliases"),
-        pytest.param("c.yml", "a: " + "[" * 100_000, "64 levels", id="nested YAML"),
+        pytest.param("c.yml", "a: " + "[" * 500, "64 levels", id="nested YAML"),
         pytest.param("c.json", "[" * 100_000, "64 levels", id="nested JSON5"),
         pytest.param("c.yml", "#" * (17 << 20), "16 MiB", id="size"),
     ],

@@ -165,6 +165,10 @@ class OneSandbox(RuleBasedStateMachine):
 
     @rule(crashes=st.booleans())
     def reconcile(self, crashes):
+        self.step(crashes)
+
+    def step(self, crashes):
+        """Returns whether there was anything to do."""
         decision = self.decide()
         action = decision and decision.action
         if not action:
@@ -217,7 +221,7 @@ class OneSandbox(RuleBasedStateMachine):
             box.become(box.container.state.replace("paused", "running"))
         stopped_at = self.now
         for _ in range(20):
-            if not self.reconcile(crashes=False):
+            if not self.step(crashes=False):
                 decision = self.decide()
                 if not (decision and decision.waiting_for):
                     break
@@ -228,7 +232,7 @@ class OneSandbox(RuleBasedStateMachine):
         assert [box.role for box in self.boxes] == ["live"] * (decision is not None)
         if decision and decision.review_at:
             self.now = (self.now + decision.review_at) / 2
-        assert not self.reconcile(crashes=False)
+        assert not self.step(crashes=False)
 
 
 TestOneSandbox = OneSandbox.TestCase

@@ -118,7 +118,10 @@ class Site:
 
     def save(self):
         as_yaml = self.config_file.suffix == ".yml"
-        replace_file(self.config_file, yaml.safe_dump(self.config) if as_yaml else json.dumps(self.config, indent=2))
+        replace_file(
+            self.config_file,
+            yaml.dump(self.config, Dumper=yaml.CSafeDumper) if as_yaml else json.dumps(self.config, indent=2),
+        )
 
     def image(self, files=(), **details):
         """Builds this site's own image, or builds it again under the same tag."""

@@ -1,0 +1,1 @@
+"""clawherd beside its peers, on one engine. `scripts/benchmark` runs it."""
