@@ -41,7 +41,7 @@ class Config:
     def __init__(self, tree: dict[str, Any], gateway: Gateway, release: Release) -> None:
         self.gateway = gateway
         self.release = release
-        self._env = with_env_block(gateway.env, tree.get("env"))
+        self._env = with_env_block(gateway.env, tree.get("env"), release)
         substitution = Substitution(self._env, release.unset_variable_is_error)
         self.document, self._novel_keys = validate(substitution.apply(tree), release)
         self.substituted = substitution.used

@@ -55,6 +55,8 @@ def exec_target(
     if elevate is None:
         elevate = available and elevation.default_level in ("on", "ask", "full")
     requested = trim(requested or "").lower() or None
+    if release.exec_rules == "no-auto" and requested not in _HOSTS[1:]:
+        requested = None
     if requested and requested not in _HOSTS:
         return Target(refused="invalid-host")
     if release.exec_rules == "no-auto":

@@ -11,6 +11,7 @@ from desired_state.schema import Ulimit
 
 _SIZE = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e\+?[0-9]{1,2})?) ?(?:([kmgtp])(?:i?b)?|b)?", re.IGNORECASE)
 _UNITS = " kmgtp"
+_ULIMITS = "core cpu data fsize locks memlock msgqueue nice nofile nproc rss rtprio rttime sigpending stack"
 
 
 def _invalid(key: str, expected: str) -> Refusal:
@@ -53,6 +54,8 @@ def ulimits(limits: dict[str, str | float | Ulimit]) -> list[dict[str, Any]]:
             text = _text(value if isinstance(value, str) else max(value, 0))
         if not trim(name) or not text:
             continue
+        if name not in _ULIMITS.split():
+            raise _invalid("ulimits", f"named from {_ULIMITS.replace(' ', ', ')}")
         bounds = re.fullmatch(r"([+-]?[0-9]{1,19})(?::([+-]?[0-9]{1,19}))?", text)
         if not bounds:
             raise _invalid(f"ulimits.{name}", "a whole number, or soft:hard")

@@ -30,6 +30,7 @@ _BROWSER: Browser = {
     "noVncPort": 6080,
     "headless": False,
     "noVncEnabled": True,
+    "enableNoVnc": True,
     "autoStartTimeoutMs": 12000,
 }
 _PATH_KEY = re.compile(r"(dir|paths?|file|root|workspace)$", re.IGNORECASE)

@@ -1,7 +1,7 @@
 """The desired record of one sandbox: its name, its mounts and the hash by which the gateway adopts it."""
 
+import re
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from desired_state import security
@@ -16,7 +16,7 @@ from desired_state.mounts import MountPlan, plan_mounts
 from desired_state.schema import Docker
 
 _ENV_POLICY_EPOCH = "explicit-config-env-v1"
-_BROWSER_HASHED = ("autoStartTimeoutMs", "cdpPort", "headless", "noVncEnabled", "noVncPort", "vncPort")
+_BROWSER_HASHED = ("cdpPort", "headless", "noVncPort", "vncPort")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,13 +90,13 @@ def check_creatable(config: Config, record: Record, disk: Disk) -> None:
 
 
 def derive_browser(config: Config, owner: Record, disk: Disk) -> Record | None:
-    """The browser container that goes with a sandbox, if it gets one and its hash is known."""
+    """The browser container that goes with a sandbox, if it gets one."""
     agent = config.agent(owner.identity.agent)
-    browser, epoch = agent.sandbox.browser, config.release.browser_epoch
-    if not (epoch and has_browser(config, agent)):
+    browser, release = agent.sandbox.browser, config.release
+    if not has_browser(config, agent):
         return None
     docker = owner.docker | {
-        "image": trim(browser["image"]) or "openclaw-sandbox-browser:bookworm-slim",
+        "image": browser["image"],
         "network": trim(browser["network"]) or "openclaw-sandbox-browser",
     }
     if "binds" in browser:
@@ -104,9 +104,9 @@ def derive_browser(config: Config, owner: Record, disk: Disk) -> Record | None:
     name = sandbox_name(config, agent, owner.identity.scope_key, owner.identity.scope == "shared", browser=True)
     identity = owner.identity._replace(name=name, attachments=None)
     mounts = plan_mounts(config, identity, docker, disk)
-    hashed = {key: value for key, value in browser.items() if key in _BROWSER_HASHED}
+    hashed = {key: value for key, value in browser.items() if key in _BROWSER_HASHED + release.browser_hashed}
     hashed["cdpSourceRange"] = trim(browser.get("cdpSourceRange", "")) or None
-    config_hash = _hash(config, identity, mounts, docker, browser=hashed, securityEpoch=epoch)
+    config_hash = _hash(config, identity, mounts, docker, browser=hashed, securityEpoch=release.browser_epoch)
     return Record(identity, config_hash, None, mounts, docker, agent.sandbox)
 
 
@@ -118,10 +118,13 @@ def has_browser(config: Config, agent: AgentConfig) -> bool:
 
     def names_browser(key: Literal["allow", "alsoAllow", "deny"]) -> bool:
         patterns = [trim(pattern).lower() for pattern in lists.get(key, [])]
-        return any(p in ("group:ui", "group:openclaw") or fnmatchcase("browser", p) for p in patterns)
+        globs = (re.escape(pattern).replace(r"\*", ".*") for pattern in patterns)
+        return bool({"group:ui", "group:openclaw"} & set(patterns)) or any(re.fullmatch(g, "browser") for g in globs)
 
-    allows_all = lists.get("allow") == [] and "deny" in lists
-    return (allows_all or names_browser("allow") or names_browser("alsoAllow")) and not names_browser("deny")
+    by_allowing = config.release.browser_by_allowing
+    named = names_browser("allow") or (by_allowing and names_browser("alsoAllow"))
+    denied = names_browser("deny") if "deny" in lists else not (by_allowing and named)
+    return (named or lists.get("allow") == []) and not denied
 
 
 def _hash(config: Config, identity: Identity, mounts: MountPlan, docker: Docker | Serialised, **extra: object) -> str:

@@ -1,12 +1,16 @@
 """What differs between gateway releases. A new release is one more row here, and its recorded cases."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+from desired_state import reserved_variables as names
 
 _SECRET_ENDINGS = r".*(API_KEY|TOKEN|PASSWORD|PRIVATE_KEY|SECRET)|AWS_SECRET_(ACCESS_)?KEY"
 _ADMIN_KEYS = r"|.*_ADMIN_KEY"
 _PROVIDER_KEYS = r"|(AZURE_)?SPEECH_(KEY|REGION)|FAL_KEY|MINIMAX_CODE_PLAN_KEY"
+
+_CASED_GROUPS = ("signal:group:", "matrix:group:", "matrix:channel:")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +23,11 @@ class Release:
     absent_keys: frozenset[str] = frozenset({"perSession", "browser.noVncEnabled"})
     setup_command_lists: bool = True
     unset_variable_is_error: bool = False
+    reserved_variables: str = field(default=names.RESERVED_2026_5, repr=False)
+    untrusted_variables: str | None = field(default=names.UNTRUSTED_2026_5, repr=False)  # None: `.env` may set any
+    include_roots: bool = True  # reads OPENCLAW_INCLUDE_ROOTS
+    user_dotenv: bool = True  # reads ~/.config/openclaw/gateway.env
+    vets_env_block: bool = True  # skips values that are blank or refer to a variable
     may_skip_normalisation: bool = True  # the running gateway then hashes tildes and lists as written
     workspaces_nest: bool = True  # other agents' workspaces lie in `agents.defaults.workspace`
     workspace_variable: bool = True
@@ -31,6 +40,10 @@ class Release:
     spawned_cwd: bool = False
     isolation_subjects: bool = False  # required sessions, opt-outs and attachments
     explicit_session_ids: bool = True
+    new_ids_go_to_owner: bool = False  # an unknown `--session-id` otherwise goes to the agent `main`
+    peer_may_be_key: bool = False  # `--to agent:ops:main`
+    resolves_main_aliases: bool = False  # under the global scope, an agent's main key stands for `global`
+    cased_groups: tuple[str, ...] = ("signal:group:",)  # whose ids keep their case
 
     # Names and mounts
     naming: Literal["readable", "digest"] = "readable"
@@ -45,7 +58,9 @@ class Release:
     create_args_epoch: str | None = None
     hashed_mounts: Literal["none", "skills", "all"] = "none"
     secret_names: str = _SECRET_ENDINGS
-    browser_epoch: str | None = None  # set where the browser's hash is known
+    browser_epoch: str = "2026-05-12-cdp-relay-auth"
+    browser_hashed: tuple[str, ...] = ("enableNoVnc", "autoStartTimeoutMs")  # besides ports and `headless`
+    browser_by_allowing: bool = True  # allowing the tool lifts its default denial, and `alsoAllow` counts
 
     # Create call
     init: bool = False
@@ -75,15 +90,24 @@ _2026_2 = replace(
     absent_keys=frozenset({"backend", "ssh", "docker.gpus", "browser.noVncEnabled"}),
     setup_command_lists=False,
     unset_variable_is_error=True,
+    reserved_variables=names.RESERVED_2026_2,
+    untrusted_variables=None,
+    include_roots=False,
+    user_dotenv=False,
+    vets_env_block=False,
     workspaces_nest=False,
     workspace_variable=False,
     direct_message_keys=False,
     spawned_workspaces=False,
     explicit_session_ids=False,
+    cased_groups=(),
     read_only_under=frozenset({"ro"}),
     read_only_needs_agent_workspace=True,
     bind_options=("", ":ro"),
     mount_format=None,
+    browser_epoch="2026-02-21-novnc-auth-default",
+    browser_hashed=("enableNoVnc",),
+    browser_by_allowing=False,
     passes_secret_env=False,
     marks_env=False,
     shell="sh",
@@ -94,6 +118,10 @@ _2026_2 = replace(
 _2026_6 = replace(
     _2026_5,
     version="2026.6.35",
+    reserved_variables=names.RESERVED_2026_6,
+    untrusted_variables=names.UNTRUSTED_2026_6,
+    peer_may_be_key=True,
+    cased_groups=_CASED_GROUPS,
     skill_mounts_under=frozenset({"rw"}),
     mount_format=3,
     create_args_epoch="2026-07-10-init",
@@ -106,6 +134,8 @@ _2026_6 = replace(
 _2026_7 = replace(
     _2026_6,
     version="2026.7.35",
+    reserved_variables=names.RESERVED_2026_7,
+    untrusted_variables=names.UNTRUSTED_2026_7,
     key_syntax="no-empty-pieces",
     create_args_epoch=None,
     secret_names=_SECRET_ENDINGS + _ADMIN_KEYS,
@@ -115,11 +145,17 @@ _2026_9_6 = Release(
     version="2026.9.6",
     roster="entries",
     absent_keys=frozenset({"perSession", "browser.enableNoVnc"}),
+    reserved_variables=names.RESERVED_2026_9,
+    untrusted_variables=names.UNTRUSTED_2026_9,
     may_skip_normalisation=False,
     default_workspace_follows_state=True,
     key_syntax="strict",
     spawned_cwd=True,
     isolation_subjects=True,
+    new_ids_go_to_owner=True,
+    peer_may_be_key=True,
+    resolves_main_aliases=True,
+    cased_groups=_CASED_GROUPS,
     naming="digest",
     read_only_under=frozenset({"ro"}),
     skill_mounts_under=frozenset({"none", "rw"}),
@@ -128,7 +164,7 @@ _2026_9_6 = Release(
     create_args_epoch="2026-08-25-container-env-file",
     hashed_mounts="all",
     secret_names=_SECRET_ENDINGS + _ADMIN_KEYS + _PROVIDER_KEYS,
-    browser_epoch="2026-05-12-cdp-relay-auth",
+    browser_hashed=("noVncEnabled", "autoStartTimeoutMs"),
     init=True,
     env_file=True,
     blocks_parents=True,

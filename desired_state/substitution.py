@@ -7,12 +7,13 @@ from typing import Any
 
 from desired_state.errors import InvalidConfig, KeyPath
 from desired_state.javascript import trim
-from desired_state.reserved_variables import is_reserved
+from desired_state.releases import Release
+from desired_state.reserved_variables import is_listed
 
 _REFERENCE = re.compile(r"(\$?)\$\{([A-Z_][A-Z0-9_]*)\}")
 
 
-def with_env_block(env: Mapping[str, str], block: object) -> dict[str, str]:
+def with_env_block(env: Mapping[str, str], block: object, release: Release) -> dict[str, str]:
     """`env`, with its unset and blank variables filled in from the config's `env` block."""
     if not isinstance(block, dict):
         return dict(env)
@@ -20,9 +21,11 @@ def with_env_block(env: Mapping[str, str], block: object) -> dict[str, str]:
     offered = {
         trim(name): value
         for name, value in [*listed.items(), *block.items()]
-        if isinstance(value, str) and trim(value) and not is_reserved(trim(name))
-        if all(escape for escape, _ in _REFERENCE.findall(value))
+        if isinstance(value, str) and not is_listed(trim(name), release.reserved_variables)
+        if trim(value) or (value and listed.get(name) is value and not release.vets_env_block)
     }
+    if release.vets_env_block:
+        offered = {n: v for n, v in offered.items() if all(escape for escape, _ in _REFERENCE.findall(v))}
     return {**env, **{name: value for name, value in offered.items() if not trim(env.get(name, ""))}}
 
 

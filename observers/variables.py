@@ -1,17 +1,15 @@
 """Variables from outside the config: the gateway's dotenv files, and CLAWHERD_* for the controller's settings."""
 
-import io
 import os
 import re
 from typing import Any
 
-from dotenv import dotenv_values
-
 from desired_state import paths
 from desired_state.errors import InvalidConfig
 from desired_state.gateway import Gateway
-from desired_state.releases import NEWEST
-from desired_state.reserved_variables import is_reserved
+from desired_state.javascript import trim
+from desired_state.releases import NEWEST, Release
+from desired_state.reserved_variables import is_listed
 from desired_state.schema import Herd
 from desired_state.shapes import shape
 from desired_state.validation import validate
@@ -20,14 +18,23 @@ from observers.disk import GatewayDisk
 from observers.json5_reader import decode
 from observers.yaml_reader import bare_scalar
 
+# The syntax of Node's dotenv. Python's differs in escapes, comments, backticks and `NAME: value`.
+_QUOTED = "|".join(rf"\s*{quote}(?:\\{quote}|[^{quote}])*{quote}" for quote in "'\"`")
+_ASSIGNMENT = re.compile(
+    rf"^[ \t]*(?:export\s+)?([\w.-]+)(?:\s*=\s*?|:\s+?)({_QUOTED}|[^#\n]+)?\s*(?:#.*)?$", re.MULTILINE | re.ASCII
+)
 
-def read_dotenv(gateway: Gateway, disk: GatewayDisk, contents: dict[str, bytes | None]) -> dict[str, str]:
+
+def read_dotenv(
+    gateway: Gateway, disk: GatewayDisk, contents: dict[str, bytes | None], release: Release = NEWEST
+) -> dict[str, str]:
     home = gateway.state_dir
-    if gateway.variable("OPENCLAW_CONFIG_PATH") and not gateway.variable("OPENCLAW_STATE_DIR"):
+    if release.user_dotenv and gateway.variable("OPENCLAW_CONFIG_PATH") and not gateway.variable("OPENCLAW_STATE_DIR"):
         home = os.path.dirname(gateway.expand(gateway.variable("OPENCLAW_CONFIG_PATH")))
     trusted = [paths.join(home, ".env")]
-    if gateway.state_dir == paths.join(gateway.home, ".openclaw"):
+    if release.user_dotenv and gateway.state_dir == paths.join(gateway.home, ".openclaw"):
         trusted.append(paths.join(gateway.home, ".config/openclaw/gateway.env"))
+    untrusted = release.untrusted_variables and release.untrusted_variables + release.reserved_variables
 
     variables: dict[str, str] = {}
     for file in [paths.join(gateway.cwd, ".env"), *trusted]:
@@ -35,10 +42,19 @@ def read_dotenv(gateway: Gateway, disk: GatewayDisk, contents: dict[str, bytes |
         if local is None:
             continue
         contents[local] = content = read_bytes(local) if os.path.isfile(local) else None
-        for name, value in dotenv_values(stream=io.StringIO(decode(content or b"")), interpolate=False).items():
-            steers_gateway = name.startswith("OPENCLAW_") or is_reserved(name) or NEWEST.is_secret_name(name)
-            if value is not None and (file in trusted or not steers_gateway):
+        for name, value in _parse_dotenv(decode(content or b"")).items():
+            if file in trusted or not (untrusted and is_listed(name, untrusted)):
                 variables.setdefault(name, value)
+    return variables
+
+
+def _parse_dotenv(text: str) -> dict[str, str]:
+    variables = {}
+    for name, written in _ASSIGNMENT.findall(re.sub(r"\r\n?", "\n", text)):
+        value = written = trim(written)
+        if len(written) > 1 and written[0] == written[-1] and written[0] in "'\"`":
+            value = written[1:-1]
+        variables[name] = value.replace("\\n", "\n").replace("\\r", "\r") if written.startswith('"') else value
     return variables
 
 

@@ -9,13 +9,12 @@ from click.testing import CliRunner
 
 from controller.cli import main
 from desired_state.errors import Refusal
-from desired_state.exec_target import Elevation, exec_target
-from desired_state.gateway import EngineMount, Owner
+from desired_state.gateway import Owner
 from desired_state.naming import container_name
 from desired_state.releases import RELEASES
 from observers.disk import GatewayDisk
-from observers.options import Options
 from tests.lab import cases
+from tests.oracle import ours
 
 CASES = cases.read("2026.*.jsonl")
 FIELDS = ("scopeKey", "name", "configHash", "mounts")
@@ -63,16 +62,10 @@ def test_invalid_config(case):
 
 
 @each(lambda expect: expect.get("error") not in (None, "invalid-config"))
-def test_refusal(case, monkeypatch):
-    from controller import inquiry
-
+def test_refusal(case):
     assert explain(case).exit_code == 1 or "gatewayMounts" in case  # the options cannot describe a volume
-    mounts = tuple(
-        EngineMount(m["Source"], m["Destination"], m["RW"], m["Type"]) for m in case.get("gatewayMounts", [])
-    )
-    inputs = inquiry.read_inputs(Options(release=case["release"], gateway_mounts=mounts), None)
     with pytest.raises(Refusal) as refusal:
-        inquiry.Inquiry(inputs, case["session"], case.get("agent"), None, None).explanation(None, None)
+        ours.inquire(case, case["session"], case.get("agent")).explanation(None, None)
     assert refusal.value.kind == case["expect"]["error"]
 
 
@@ -81,16 +74,18 @@ def test_the_well_known_name():
     assert name == "openclaw-sbx-agent-main-main-6d9217fe"
 
 
+@pytest.mark.parametrize("case", cases.read("lookup-*.jsonl"), ids=lambda case: case["id"], indirect=True)
+def test_session_lookup(case):
+    flags = {"agent": "--agent", "sessionId": "--session-id", "to": "--to"}
+    arguments = [f"{flags[name]}={value}" for name, value in case["request"].items()]
+    result = CliRunner().invoke(main, ["explain", "--json", *arguments, *cases.options(case)], catch_exceptions=False)
+    if "session" in case["expect"]:
+        assert json.loads(result.stdout)["session"] == case["expect"]["session"]
+    else:
+        assert case["expect"] == {"error": "agent-required"}
+        assert result.exit_code == 1 and "give --agent" in result.output
+
+
 @pytest.mark.parametrize("row", cases.read("exec-target*.jsonl"), ids=lambda row: row["id"])
 def test_exec_target(row):
-    asked, rights = row["input"], row["input"]["elevated"]
-    target = exec_target(
-        RELEASES[row["release"]],
-        sandboxed=asked["sandboxed"],
-        required=asked.get("required", False),
-        configured=asked["configured"],
-        requested=asked["requested"],
-        elevation=Elevation(rights["enabled"], rights["allowed"], rights["defaultLevel"]) if rights else Elevation(),
-        elevate=asked["requestedElevated"],
-    )
-    assert {key: value for key, value in target._asdict().items() if value} == row["expect"]
+    assert ours.answer(row) == row["expect"]

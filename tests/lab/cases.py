@@ -22,6 +22,7 @@ def read(pattern):
 @contextmanager
 def laid_out(case, *, with_sessions=True):
     """Yields the case's folder, which was the gateway's working directory."""
+    assert re.fullmatch(r"\w[\w.-]*", case["id"]), "an id names a folder that is deleted"
     top = ROOT / case["id"]
     with exclusive(f"case-{case['id']}"):
         shutil.rmtree(top, ignore_errors=True)

@@ -3,6 +3,7 @@
 import crypto from "node:crypto";
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
+import net from "node:net";
 import readline from "node:readline";
 import { Bundle } from "./bundle.mjs";
 
@@ -127,7 +128,9 @@ async function sandbox(config, item) {
     if (!(await provision(config, item))) return { sandboxed: false };
   } catch (error) {
     // With a browser, the run stops where it asks for the published port. Both containers exist by then.
-    if (!error.message.includes("Failed to resolve CDP port mapping")) throw error;
+    if (!created("sandbox")) throw error;
+    if (!/CDP port mapping/.test(error.message))
+      return { sandboxed: true, ...created("sandbox"), browserError: kindOf(error, ERRORS) };
   }
   return { sandboxed: true, ...created("sandbox"), browser: created("browser") };
 }
@@ -135,17 +138,13 @@ async function sandbox(config, item) {
 async function lookup(cfg, { request }) {
   const resolve = await gateway.get("resolveSessionKeyForRequest", /^session-[^-]{8}\./);
   const { sessionKey } = resolve({ cfg, agentId: request.agent, sessionId: request.sessionId, to: request.to });
-  return { session: sessionKey ?? null };
+  return { session: sessionKey ?? request.sessionId }; // what a run without a key is sandboxed as
 }
 
-// Runs the exec tool until it has chosen a host. The command does nothing, and the route to a node ends before
-// it connects, because the call names another node than the bound one.
+// Runs the exec tool until it has chosen a host. The command does nothing, and the route to a node fails.
 async function execTarget({ input }) {
-  let host = "gateway";
-  const buildExecSpec = async () => {
-    host = "sandbox";
-    return { argv: ["/bin/sh", "-c", ":"], env: {}, stdinMode: "pipe-closed" };
-  };
+  fs.rmSync(`${work}/executed`, { force: true });
+  const buildExecSpec = async () => ({ argv: [`${work}/docker`, "exec", "-i", "none"], env: {}, stdinMode: "pipe-closed" });
   const tool = (await gateway.get("createExecTool", /^bash-tools-/))({
     host: input.configured ?? undefined,
     sandbox: input.sandboxed ? { containerName: "none", workspaceDir: work, containerWorkdir: "/w", buildExecSpec } : undefined,
@@ -160,9 +159,9 @@ async function execTarget({ input }) {
   try {
     const { details } = await tool.execute("oracle", { command: "true", node: "other", ...asked });
     if (details.status !== "completed") throw new Error(`unexpected result: ${JSON.stringify(details)}`);
-    return { host };
+    return { host: fs.existsSync(`${work}/executed`) ? "sandbox" : "gateway" };
   } catch (error) {
-    return /^exec node not allowed/.test(error.message) ? { host: "node" } : { refused: kindOf(error, EXEC_REFUSALS) };
+    return /executeNodeHostCommand|^Error: exec node not allowed/.test(error.stack) ? { host: "node" } : { refused: kindOf(error, EXEC_REFUSALS) };
   }
 }
 
@@ -198,6 +197,9 @@ async function forget(env) {
 
 pretendContainer(JSON.parse(fs.readFileSync(`${work}/mounts.json`, "utf8")) !== null);
 keepWhatIsHashed();
+net.Socket.prototype.connect = () => {
+  throw new Error("the oracle opens no connections");
+};
 syncBuiltinESMExports();
 const env = { ...process.env };
 for await (const line of readline.createInterface({ input: process.stdin })) {

@@ -1,9 +1,31 @@
 // Finds the gateway's functions in an installed package, whose file names and export names are generated.
 import fs from "node:fs";
+import { registerHooks } from "node:module";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 
 const TAIL_BYTES = 1 << 16;
+// The file with 2026.2.26's session lookup and exec tool loads this optional native package, and neither uses it.
+const VOICE_CODEC = "/@snazzah/davey/index.js";
+const inserted = new Map();
+
+registerHooks({
+  load(url, context, next) {
+    if (url.endsWith(VOICE_CODEC)) return { format: "commonjs", source: "", shortCircuit: true };
+    return inserted.has(url) ? { format: "module", source: inserted.get(url), shortCircuit: true } : next(url, context);
+  },
+});
+
+function defines(file, name) {
+  return new RegExp(`^(async )?function ${name}\\(|^const ${name} =`, "m").test(fs.readFileSync(file, "utf8"));
+}
+
+// Imports a file with one more export.
+async function unexported(file, name) {
+  const url = `${pathToFileURL(file)}?${name}`;
+  inserted.set(url, `${fs.readFileSync(file, "utf8")}\nexport { ${name} as wanted };`);
+  return (await import(url)).wanted;
+}
 
 function exportsOf(file) {
   const descriptor = fs.openSync(file);
@@ -29,9 +51,8 @@ export class Bundle {
   async optional(name, prefer = /^/) {
     if (!this.#found.has(name)) {
       const exported = new RegExp(`[ {]${name}(?: as ([\\w$]+))?[, ]`);
-      const defined = new RegExp(`^(async )?function ${name}\\(|^const ${name} =`, "m");
       const holders = this.#files.filter(
-        ({ file, list }) => list.includes(name) && exported.test(list) && defined.test(fs.readFileSync(file, "utf8")),
+        ({ file, list }) => list.includes(name) && exported.test(list) && defines(file, name),
       );
       const holder = holders.find((candidate) => prefer.test(candidate.name)) ?? holders[0];
       const module = holder && (await import(pathToFileURL(holder.file)));
@@ -41,8 +62,11 @@ export class Bundle {
   }
 
   async get(name, prefer) {
-    const found = await this.optional(name, prefer);
-    if (!found) throw new Error(`this release does not export ${name}; adapt tests/oracle`);
-    return found;
+    if (!(await this.optional(name, prefer))) {
+      const holder = this.#files.find(({ file }) => defines(file, name));
+      if (!holder) throw new Error(`this release has no ${name}; adapt tests/oracle`);
+      this.#found.set(name, await unexported(holder.file, name));
+    }
+    return this.#found.get(name);
   }
 }

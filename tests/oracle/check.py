@@ -16,6 +16,7 @@ from tests.oracle.compare import differences
 from tests.oracle.gateway import NoAnswer, Oracle
 from tests.oracle.generate import World
 
+_MOST_SHOWN = 3  # for each field
 _FILES = {"sandbox": "{}.jsonl", "lookup": "lookup-{}.jsonl", "exec": "exec-target-{}.jsonl"}
 
 
@@ -29,30 +30,44 @@ class Check:
 
     def compare(self, kind, case, name):
         """`name` is the id that the case gets if it is recorded."""
+        if self.fields[f"no answer to {kind} cases"] >= _MOST_SHOWN:  # each costs a new process
+            return
+        if self.record == "all":
+            case = _renamed(case, name)
         try:
             expect = self.oracle.ask(case)
         except NoAnswer as failure:
-            self.report("no answer", f"no answer from the gateway to {name}:\n{failure}")
+            self.report(f"no answer to {kind} cases", f"no answer from the gateway to {name}:\n{failure}")
             return
         found = differences(expect, ours.answer(case))
         self.outcomes[kind, expect.get("error") or expect.get("refused") or _result(expect)] += 1
         for difference in found:
             self.report(difference.field, f"{name}: {difference}")
         if self.record == "all" or (self.record and found):
-            self._save(kind, json.loads(json.dumps(case).replace(case["id"], name)))
+            named = _renamed(case, name)
+            self._save(kind, named | {"expect": expect if named == case else self.oracle.ask(named)})
 
     def report(self, field, text):
         self.fields[field] += 1
-        if self.fields[field] <= 3:
+        if self.fields[field] <= _MOST_SHOWN:
             click.echo(text)
 
     def _save(self, kind, case):
         file = _FILES[kind].format(self.version)
         if all(case["id"] != recorded["id"] for recorded in cases.read(file)):
-            # A process of its own, so that nothing of an earlier case is in the answer.
-            case["expect"] = self.oracle.ask(case, afresh=kind != "exec")
             with open(cases.FOLDER / file, "a") as lines:
                 print(json.dumps(case, separators=(",", ":")), file=lines)
+
+
+def _renamed(case, name):
+    """Its folder moves too, so it gets a gateway process that has seen no other case."""
+    return json.loads(json.dumps(case).replace(case["id"], name))
+
+
+def _written_cases(lines, version):
+    for case in map(json.loads, filter(str.strip, lines)):
+        kind = "exec" if "input" in case else "lookup" if "request" in case else "sandbox"
+        yield kind, case | {"release": version}, case["id"]
 
 
 def _result(expect):
@@ -78,8 +93,9 @@ def _random_cases(version, seed, counts, worlds):
 @click.option("--execs", default=100, help="Random calls of the exec tool.")
 @click.option("--environments", default=6, type=click.IntRange(1), help="Homes, locales and mount tables to share out.")
 @click.option("--only", multiple=True, metavar="NAME", help="Ask only this case of the run.")
+@click.option("--cases", "written", type=click.File(), help="Ask the cases in this file, and no random ones.")
 @click.option("--record", type=click.Choice(["different", "all"]), help="Add these cases to tests/cases.")
-def main(version, seed, configs, lookups, execs, environments, only, record):
+def main(version, seed, configs, lookups, execs, environments, only, written, record):
     """Install gateway release VERSION, ask its own code about random cases, and name each field in which clawherd
     differs. Exits 1 if any does."""
     if not VERSION.fullmatch(version):
@@ -93,10 +109,11 @@ def main(version, seed, configs, lookups, execs, environments, only, record):
     try:
         with Oracle(version) as oracle:
             check = Check(oracle, version, record)
-            for kind, case, name in _random_cases(version, seed, counts, environments):
+            asked = _written_cases(written, version) if written else _random_cases(version, seed, counts, environments)
+            for kind, case, name in asked:
                 if not only or name in only:
                     check.compare(kind, case, name)
-            for difference in () if only else config_keys.refusals(oracle.ask({"schema": True}), release):
+            for difference in () if only or written else config_keys.refusals(oracle.ask({"schema": True}), release):
                 check.report(difference.field, str(difference))
     except (Missing, NoAnswer) as problem:
         click.echo(f"Cannot ask the gateway: {problem}", err=True)

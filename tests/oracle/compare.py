@@ -23,6 +23,8 @@ def differences(theirs, ours):
         return [Difference("outcome", *outcomes)] if outcomes[0] != outcomes[1] else []
     found = _of_container("", theirs, ours)
     found += _walk("create", _from_arguments(theirs), _from_spec(ours["spec"]))
+    if "browserError" in theirs:  # clawherd never creates a browser, so it has none to refuse
+        return found
     if "browser" in theirs and "browser" in ours:
         return found + _of_container("browser.", theirs["browser"], ours["browser"])
     return found + _walk("browser", "browser" in theirs, "browser" in ours)
@@ -63,7 +65,7 @@ def _from_arguments(answer):
         "workdir": "".join(values("--workdir")),
         "network": "".join(values("--network")) or "default",
         "securityOpt": values("--security-opt"),
-        "dns": values("--dns"),
+        "dns": [address.strip() for address in values("--dns")],  # as the CLI does
         "binds": values("-v"),
     }
 

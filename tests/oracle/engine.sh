@@ -14,6 +14,7 @@ case "$*" in
       flag=$argument
     done
     ;;
+  "exec -i "*) : >"$work/executed" ;;
   "info "*) printf 'false\tfalse\t\t5.4.0\n' ;;
   "image inspect -f "*) echo 2026-05-12-cdp-relay-auth ;;
   "inspect --type container "*) printf '{"Id":"%s","Mounts":%s,"Tmpfs":null}' $id "$(cat "$work/mounts.json")" ;;

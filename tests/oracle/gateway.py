@@ -30,16 +30,16 @@ class Oracle(ExitStack):
         self._writes_sessions = bool(release_for(version).session_schema)  # it reads no database but its own
         self._serves = None
 
-    def ask(self, case, *, afresh=False):
+    def ask(self, case):
         if "tree" not in case:
-            return self._ask({"item": case}, None, None, afresh)
+            return self._ask({"item": case}, None, None)
         with cases.laid_out(case, with_sessions=not self._writes_sessions) as top:
             stores = cases.sessions_by_agent(case) if self._writes_sessions else {}
             question = {"item": case, "stores": stores, "cwd": str(top)}
-            return self._ask(question, case["env"], case.get("gatewayMounts"), afresh)
+            return self._ask(question, case["env"], case.get("gatewayMounts"))
 
-    def _ask(self, question, env, mounts, afresh):
-        if afresh or self._serves != (env, mounts):
+    def _ask(self, question, env, mounts):
+        if self._serves != (env, mounts):
             self.close()
             self._exchange = self.enter_context(self._process(env, mounts))
             self._serves = env, mounts

@@ -16,6 +16,7 @@ AWS_SESSION_TOKEN AWS_ACCESS_KEY_ID SPEECH_REGION
 """
 _ENV_VALUES = ["1", "", " x ", "a=b", 'q"\\', "é\u2028😀", "~/cache", "~", "\t", "# x", "A" * 90, "$${KEPT}", "$lower"]
 _VARIABLES = ["FROM_PROCESS", "FROM_STATE", "FROM_CWD", "FROM_USER", "FROM_BLOCK", "EMPTY", "MY_API_KEY", "GOPATH"]
+_VARIABLES += ["OPENAI_API_KEY", "GROQ_API_KEY", "MY_BASE_URL", "MY_ENDPOINT", "RUSTC", "CPP", "LD_X"]
 _DOTENV_LINES = [
     *("{}=plain", "export {}=exported", "{} = spaced ", '{}="two words" # note', "{}='single $X'", "{}=a#b", "{}="),
     *("{}=a # note", "{}=`ticks`", "{}: colon", '{}="tab\\there"', "{}='it\\'s'", '{}="open', "# {}=off", "{}"),
@@ -64,6 +65,7 @@ class World:
         self.home = self.env.get("OPENCLAW_HOME", "~").replace("~", self.env["HOME"])
         self.state = self.env.get("OPENCLAW_STATE_DIR", "~/.openclaw").replace("~", self.home)
         self.config_file = self.env.get("OPENCLAW_CONFIG_PATH", f"{self.state}/openclaw.json")
+        self._reference_odds = 0.05 if self.release.unset_variable_is_error else 1
         self.mounts = self._mount_table() if self.release.plans_mounts and number % 3 == 1 else None
 
     def sandbox_case(self):
@@ -107,7 +109,13 @@ class World:
             for key in keys
         }
         peers = ["+15555550123", "telegram:group:-1", "Discord:channel:AB", "123-4@g.us", "nowhere:group:1", "@bob"]
-        peers += [f"agent:{agents[-1]}:direct:x", f"agent:{agents[-1]}:main", "signal:group:AbC", "slack:T1:channel:C2"]
+        peers += [
+            f"agent:{agents[-1]}:direct:x",
+            f"agent:{agents[-1]}:main",
+            "signal:group:AbC",
+            "matrix:channel:!Ab:x.org",
+        ]
+        peers += ["slack:T1:channel:C2"]
         request = dice.section(0.45, agent=agents, to=peers) | dice.section(0.6, sessionId=["s1", "s1", "s2", "S3"])
         return self._case(config) | {"sessions": sessions, "request": request or {"to": dice.choice(peers)}}
 
@@ -130,7 +138,11 @@ class World:
         self._put(self.state)
         self._write_config(config)
         case = {"id": self.id, "release": self.release.version, "about": "random", "tree": list(self._tree.values())}
-        return case | {"env": self.env, "config": self.config_file} | ({"gatewayMounts": self.mounts} if self.mounts else {})
+        return (
+            case
+            | {"env": self.env, "config": self.config_file}
+            | ({"gatewayMounts": self.mounts} if self.mounts else {})
+        )
 
     def _put(self, path, kind="dir", **details):
         self._tree.setdefault(path, {"path": path, "kind": kind, **details})
@@ -161,10 +173,10 @@ class World:
         self._put(f"{top}/outside/skills")
         self._put(f"{top}/link", "symlink", target=dice.pick("work", f"{top}/work"))
         self._put(f"{top}/work/escape", "symlink", target=dice.pick("../outside", "/etc", "data", "missing"))
+        for mount in self.mounts or []:
+            self._put(mount["Destination"])
         for name in dice.some(["skills", ".agents/skills"]):
-            if name == "skills" and self.mounts:
-                self._put(f"{top}/work/skills")  # a mount point
-            elif dice.chance(0.2):
+            if dice.chance(0.2):
                 place = dice.pick(name, name.partition("/")[0])
                 self._put(f"{top}/work/{place}", "symlink", target=dice.pick(f"{top}/outside", f"{top}/work/data"))
             else:
@@ -189,7 +201,17 @@ class World:
         )
 
     def _tool_policy(self):
-        lists = [["browser"], ["browser"], ["exec"], [], ["*"], ["group:ui"], [" Brow* "], ["group:openclaw"], ["b?owser"]]
+        lists = [
+            ["browser"],
+            ["browser"],
+            ["exec"],
+            [],
+            ["*"],
+            ["group:ui"],
+            [" Brow* "],
+            ["group:openclaw"],
+            ["b?owser"],
+        ]
         key = self.dice.pick("allow", *["alsoAllow"] * self.dice.chance(0.7))
         return {"sandbox": {"tools": self.dice.section(0.8, **{key: lists}) | self.dice.section(0.5, deny=lists[1:])}}
 
@@ -206,10 +228,10 @@ class World:
             mode=["off", "non-main", "all", "all"],
             workspaceRoot=[f"{top}/boxes", "~/boxes/", f"{top}/work", "boxes", f"{top}/link/boxes"],
             prune=[{"idleHours": 0, "maxAgeDays": 0}, {"idleHours": 2.0}],
-            browser=[self._browser()],
         )
+        sandbox |= dice.section(odds * 0.8, browser=[self._browser()])
         if "backend" not in self.release.absent_keys:
-            others = ["podman", " Podman "] if self.release.env_file else []
+            others = ["podman", " Podman "] if self.release.env_file and not self.mounts else []
             sandbox |= dice.section(odds / 3, backend=["docker", " Docker ", *others, *others])
         faults = {"perSession": [True, False], "mode": ["on", None], "prune": [{"idleHours": -1}], "dokcer": [{}]}
         return sandbox | dice.section(0.005, **faults)
@@ -251,7 +273,7 @@ class World:
 
     def _docker_env(self):
         dice = self.dice
-        values = _ENV_VALUES + [f"<${{{name}}}>" for name in _VARIABLES] * (1 if self.release.unset_variable_is_error else 2)
+        values = _ENV_VALUES + [f"<${{{name}}}>" for name in _VARIABLES if dice.chance(self._reference_odds)]
         env = {name: dice.choice(values) for name in dice.some(_ENV_NAMES.split(), 7)}
         odd = {"10": ["x"], "9": ["x"], " PAD ": ["x"], "a-b": ["x"], "LINES": ["a\nb"], "NUL_TOKEN": ["a\0b"]}
         return env | dice.section(0.005 if self.release.env_file else 0.08, **odd)
@@ -261,7 +283,16 @@ class World:
         usual = [f"{top}/work/data", f"{top}/work//data/", f"{top}/link/data", f"{top}/outside", f"{top}/work/new/deep"]
         risky = [f"{top}/work/escape", f"{top}/work/escape/x", "/etc/ssl", "/var", "/", "relative", "/run/docker.sock"]
         risky += [self.home, f"{self.home}/.ssh", f"{self.env['HOME']}/.config/x", f" {top}/work/data", "/var/run/x"]
-        targets = ["/data", "/data/", "/mnt/x", "/mnt/y", "/workspace", "/workspace/skills", "/workspace/data", "/agent/x"]
+        targets = [
+            "/data",
+            "/data/",
+            "/mnt/x",
+            "/mnt/y",
+            "/workspace",
+            "/workspace/skills",
+            "/workspace/data",
+            "/agent/x",
+        ]
         targets += ["/work", "/workspace/.agents/skills/", "/workspace/.openclaw/sandbox-skills/skills", "/openclaw"]
         return [
             f"{dice.choice(risky if dice.chance(0.12) else usual)}:{dice.choice(targets)}"
@@ -292,14 +323,18 @@ class World:
             return entry
         actors = [{"type": "human", "source": source, "id": "guest-1"} for source in ("profile", "profile", "channel")]
         actors += [{"type": "agent", "id": "main"}, {"type": "human", "source": "profile", "id": " Gäst "}]
-        return entry | dice.section(0.5, sandbox=["required"], createdActor=actors) | dice.section(0.2, sandboxMode=["off"])
+        return (
+            entry
+            | dice.section(0.5, sandbox=["required"], createdActor=actors)
+            | dice.section(0.2, sandboxMode=["off"])
+        )
 
     def _supply_variables(self, config):
         dice, names = self.dice, _VARIABLES[1:]
         folders = {self.top, self.state, os.path.dirname(self.config_file)}
         for file in [*(f"{folder}/.env" for folder in sorted(folders)), f"{self.home}/.config/openclaw/gateway.env"]:
             if dice.chance(0.6):
-                lines = [dice.choice(_DOTENV_LINES).format(name) for name in dice.some(names, 5)]
+                lines = [dice.choice(_DOTENV_LINES).format(name) for name in dice.some(names, 9)]
                 self._put(file, "file", text=dice.pick("\n", "\n", "\r\n").join([*lines, ""]))
         if dice.chance(0.5):
             offers = dict.fromkeys(_VARIABLES, ("block", " padded ", " ", "${FROM_PROCESS}", "$${KEPT}"))

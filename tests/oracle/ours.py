@@ -1,7 +1,7 @@
 """clawherd's answer to a case, in the form of the gateway's."""
 
 import os
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from unittest import mock
 
 from controller.inquiry import Inquiry, read_inputs
@@ -19,7 +19,7 @@ from tests.lab import cases
 def answer(case):
     if "input" in case:
         return _exec_target(case["input"], release_for(case["release"]))
-    with cases.laid_out(case) as top, chdir(top), mock.patch.object(os, "environ", dict(case["env"])):
+    with beside_gateway(case):
         try:
             if request := case.get("request"):
                 return {"session": inquire(case, None, *map(request.get, ("agent", "sessionId", "to"))).session.key}
@@ -30,11 +30,17 @@ def answer(case):
             return {"error": refusal.kind}
 
 
-def inquire(case, key, agent, session_id=None, to=None):
-    """The case is laid out, and its folder and environment are this process's."""
+@contextmanager
+def beside_gateway(case):
+    """Lays the case out, and gives this process the gateway's folder and environment."""
+    with cases.laid_out(case) as top, chdir(top), mock.patch.object(os, "environ", dict(case["env"])):
+        yield
+
+
+def inquire(case, key, agent, session_id=None, to=None, *, user=None):
     table = case.get("gatewayMounts", [])
     mounts = tuple(EngineMount(mount["Source"], mount["Destination"], mount["RW"], mount["Type"]) for mount in table)
-    inputs = read_inputs(Options(release=case["release"], gateway_mounts=mounts), None)
+    inputs = read_inputs(Options(release=case["release"], gateway_mounts=mounts, gateway_user=user), None)
     return Inquiry(inputs, key, agent, session_id, to)
 
 
