@@ -1,5 +1,6 @@
 import pytest
 
+from tests.deploy.cluster import Cluster
 from tests.deploy.stand_ins import Images
 
 
@@ -19,3 +20,14 @@ def image(stand_ins):
 @pytest.fixture(scope="session")
 def gateway_image(stand_ins):
     return stand_ins.gateway()
+
+
+@pytest.fixture
+def cluster(as_root, tmp_path):
+    """The API server alone, until `start_node`."""
+    cluster = Cluster(tmp_path / "cluster")
+    try:
+        cluster.start_api()
+        yield cluster
+    finally:
+        cluster.close()

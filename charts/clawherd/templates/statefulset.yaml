@@ -28,14 +28,21 @@ spec:
       {{- end }}
       {{- end }}
       initContainers:
-        # The gateway's image has no docker command.
-        - name: docker-cli
+        # The gateway's image has no docker command. And it runs no tool while /tmp is as an emptyDir comes:
+        # writable by all, but not sticky.
+        - name: prepare
           {{- include "clawherd.image" .Values.engine.image | nindent 10 }}
-          command: [sh, -c, 'cp -f "`command -v docker`" /docker-cli/docker']
+          command:
+            - sh
+            - -ec
+            - |
+              mkdir -p /gateway/bin /gateway/tmp
+              chmod 1777 /gateway/tmp
+              cp -f "`command -v docker`" /gateway/bin/docker
           securityContext: {{ toJson .Values.securityContext }}
           resources: {{ toJson .Values.clawherd.resources }}
           volumeMounts:
-            - {name: docker-cli, mountPath: /docker-cli}
+            - {name: gateway-files, mountPath: /gateway}
             {{- range .Values.engine.extraVolumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -82,8 +89,8 @@ spec:
           resources: {{ toJson .Values.gateway.resources }}
           volumeMounts:
             {{- include "clawherd.sharedMounts" .Values.gateway | nindent 12 }}
-            - {name: docker-cli, mountPath: /usr/local/sbin, readOnly: true}
-            - {name: gateway-tmp, mountPath: /tmp}
+            - {name: gateway-files, subPath: bin, mountPath: /usr/local/sbin, readOnly: true}
+            - {name: gateway-files, subPath: tmp, mountPath: /tmp}
         # Not a native sidecar: one that cannot start would hold the gateway back.
         - name: engine
           {{- include "clawherd.image" .Values.engine.image | nindent 10 }}
@@ -102,8 +109,7 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ include "clawherd.name" . }}}
-        - {name: docker-cli, emptyDir: {}}
-        - {name: gateway-tmp, emptyDir: {}}
+        - {name: gateway-files, emptyDir: {}}
         - {name: engine-socket, emptyDir: {}}
         - {name: engine-data, emptyDir: {}}
         {{- with .Values.clawherd.registrySecret }}
