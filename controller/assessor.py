@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 # A turn that found the old container just before its rename shows in its row well within this.
 _DRAIN_SECONDS = 1.0
 _GATEWAY_BUILD_SECONDS = 5.0
+_FIRST_TURN_SECONDS = 5.0  # a cold gateway can take seconds from a new row to its run id
 _UNINSTALLING = Cause("Uninstalling", "clawherd was uninstalled, and the gateway never used this sandbox")
 
 
@@ -113,8 +114,8 @@ class Assessor:
                 or desired.records
                 or (unreached and unreached.kind == "gone" and unreached.reason != "SessionGone")
             ):
-                since = same_config_since(world.inputs.changed_at, self._reloaded_at)
-                world.verdict.judge(self._config.release.version, desired.agent, live.built_at, agrees, since)
+                since = same_config_since(world.inputs.changed_at, self._reloaded_at, world.inputs.known_start)
+                world.verdict.judge(self._config.release, desired.agent, live.built_at, agrees, since)
         elif self._is_unused(observed, entry) and matching_record(desired, live):
             since = max(live.built_at, self._reloaded_at, world.inputs.changed_at)
             turns = [member.session.last_turn for member in members if member.needs]
@@ -194,8 +195,11 @@ class Assessor:
         for tracked in world.inventory.group(desired.name):
             tracked.in_turn = turn is not None
         if self._gateway_runs:
+            if desired.agent and not is_exclusive:
+                own += filter(None, [world.stores.get(desired.agent, f"agent:{desired.agent}:main")])
             written_at = max((clock.plausible(session.updated_at) for session in own), default=0.0)
-            observed.quiet_at = written_at + self._config.release.turn_lead
+            is_new = not live and not any(session.last_turn for session in own)
+            observed.quiet_at = written_at + max(self._config.release.turn_lead, _FIRST_TURN_SECONDS * is_new)
             if live and observed.ownership is not Ownership.BUILT_BY_US:
                 observed.quiet_at = max(
                     observed.quiet_at, clock.plausible(live.container.built_at) + _GATEWAY_BUILD_SECONDS

@@ -3,6 +3,8 @@
 Every action is decided again on such a look, so a stale list or a lost event can waste a call but do no harm.
 """
 
+import time
+
 from controller.assessor import Assessment
 from controller.decision import Decision, Verb
 from controller.drift import matching_record
@@ -10,6 +12,9 @@ from controller.names import Role
 from controller.world import World
 from observers.engine import timestamp
 from observers.facts import Container
+
+# A process that starts after a look this recent is still safe: the old container is looked into before it goes.
+_STILL_FRESH_SECONDS = 2.0
 
 
 def relist(world: World, name: str) -> None:
@@ -20,11 +25,11 @@ def relist(world: World, name: str) -> None:
         world.take_containers(listed, asked)
 
 
-def look(world: World, name: str) -> Assessment:
-    """Raises `EngineDown` or `EngineRefused`."""
+def look(world: World, name: str, *, again: bool = False) -> Assessment:
+    """`again`: this is the look after a build. Raises `EngineDown` or `EngineRefused`."""
     relist(world, name)
     first = world.assess(name)
-    probed = probe(world, first)
+    probed = probe(world, first, again=again)
     with world.lock:
         world.observe_turns(first.desired.agent)
         assessment = world.assess(name)
@@ -34,7 +39,7 @@ def look(world: World, name: str) -> Assessment:
     return assessment
 
 
-def probe(world: World, assessment: Assessment) -> set[str]:
+def probe(world: World, assessment: Assessment, *, again: bool = False) -> set[str]:
     """Asks the engine what this decision turns on and its list does not say. Returns the ids that it looked into."""
     desired, observed, _, decision = assessment
     if decision is None or not (decision.action or decision.watches_processes):
@@ -52,7 +57,10 @@ def probe(world: World, assessment: Assessment) -> set[str]:
         container = tracked.container
         watched = decision.watches_processes and tracked.role in (Role.LIVE, Role.RETIRED)
         if (watched or container == _at_risk(decision)) and _runs_commands(container):
-            tracked.processes = world.engine.processes(container.id)
+            if not (
+                again and tracked.processes and 0 <= time.time() - tracked.processes.seen_at < _STILL_FRESH_SECONDS
+            ):
+                tracked.processes = world.engine.processes(container.id)
             probed.add(container.id)
         elif desired.guest and container.state == "exited" and (details := world.engine.inspect(container.id)):
             tracked.stopped_at = timestamp(details["State"]["FinishedAt"])

@@ -1,9 +1,11 @@
 """The state of the controller as a whole. A condition is true when all is well."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from controller.verdict import DISPUTED, PASSED_OVER
 from controller.world import World
+from desired_state.session_keys import is_main
 
 
 class Condition(NamedTuple):
@@ -24,10 +26,10 @@ def conditions(world: World) -> list[Condition]:
     unreadable = world.requests_problem or world.registry.problem or next(iter(world.stores.problems.values()), None)
     place = f"in the container {sighting.container}" if sighting.container else "with clawherd's own environment"
     away = world.blind(None) if sighting.from_memory and not world.engine_problem else None
-    doubt = None if verdict.trusts(version) or world.blind(None) else verdict.unverified(version)
+    doubt = None if verdict.trusts(version) or world.blind_to_all() else verdict.unverified(version)
     if not doubt and (agents := verdict.disputed_agents()):
         doubt = DISPUTED._replace(message=f"{DISPUTED.message} (agents: {', '.join(agents[:5])})")
-    unused = sorted(world.memory.findings.passed_over)
+    unused = sorted(name for name in world.memory.findings.passed_over if not _yields_to_direct_messages(world, name))
     cold = [f"keepWarm: {problem}" for problem in world.demand.unusable_keep_warm.values()]
     restart = "gateway.reload.mode is off; restart the gateway" if inputs.reloaded_at == float("inf") else None
     return [
@@ -54,3 +56,11 @@ def conditions(world: World) -> list[Condition]:
             f"{unused[0]}: {PASSED_OVER.message}" if unused else None,
         ),
     ]
+
+
+def _yields_to_direct_messages(world: World, name: str) -> bool:
+    """Under scope session, the main session's own sandbox goes unused by direct messages as a matter of course."""
+    members = list(islice(world.demand.members.get(name, {}).values(), 1))
+    return any(
+        m.identity.is_private and is_main(m.session.key, m.identity.agent, world.config.global_scope) for m in members
+    )

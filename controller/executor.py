@@ -130,7 +130,7 @@ class Executor:
         try:
             self._builder.build(config, record, staging_name, action.target if guards_file_tools else None)
             world.inventory.finished.add(staging_name)
-            after = look(world, name)
+            after = look(world, name, again=True)
             built = next((c for c in after.observed.staged if c.name == staging_name), None)
             if built is None or not built.running:
                 self._builder.require_running(config, record, staging_name)

@@ -71,8 +71,12 @@ class Inputs:
         return self.sighting.running is None and not self.release.leases and self._has_run
 
     @property
+    def known_start(self) -> float | None:
+        return self.lease.started_at if self.lease else self.sighting.started_at
+
+    @property
     def gateway_started_at(self) -> float:
-        return self.lease.started_at if self.lease else self.sighting.started_at or self._began_at
+        return self.known_start or self._began_at
 
     @property
     def reloaded_at(self) -> float:

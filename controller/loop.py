@@ -15,6 +15,7 @@ from controller.engine_watch import EngineWatch
 from controller.executor import Executor
 from controller.leftovers import due_for_a_count
 from controller.metrics import Metrics
+from controller.names import Role
 from controller.situation import Cause
 from controller.work_queue import Lane, WorkQueue
 from controller.world import World
@@ -286,7 +287,7 @@ class Controller:
             return
         if event.kind == "oom":
             self._metrics.count_oom_kill()
-        elif event.kind == "gateway-exec":
+        elif event.kind == "gateway-exec" and tracked.role is Role.LIVE:
             tracked.last_exec = time.time()
         else:
             tracked.disturbed_at = time.time()

@@ -40,6 +40,8 @@ class Findings:
     """What the controller has learnt, and could not see again after a restart."""
 
     failures: dict[str, Failure] = field(default_factory=dict)
+    release: str | None = None
+    upgraded_at: float = 0.0
     trusted_release: str | None = None
     judged: dict[str, tuple[float, bool]] = field(default_factory=dict)  # by agent: its newest build, and if we agree
     passed_over: dict[str, float] = field(default_factory=dict)

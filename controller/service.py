@@ -73,7 +73,11 @@ def _answer(controller: Controller, question: dict[str, Any]) -> dict[str, Any] 
     if any(question.get(key) not in (None, value) for key, value in ours.items()):
         return None
     controller.catch_up()
-    return report(world, list(controller.board.entries), controller.conditions, stats=bool(question.get("stats")))
+    answer = report(world, list(controller.board.entries), controller.conditions, stats=bool(question.get("stats")))
+    with world.lock:  # the report has looked at the disk, which the loop might not do until the next resync
+        world.dirty.update(row["name"] for row in answer["sandboxes"] if row["action"])
+    controller.wake()
+    return answer
 
 
 def _measure_reclaimable(controller: Controller, metrics: Metrics) -> None:

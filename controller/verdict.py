@@ -6,6 +6,7 @@ clears without help.
 
 from controller.memory import Findings
 from controller.situation import Cause
+from desired_state.releases import Release
 
 # A turn that began just before a reload builds from the older config a moment after it.
 _SETTLE_SECONDS = 10.0
@@ -53,11 +54,18 @@ class Verdict:
         elif known and not gateway_has_built and not self.stated_wrongly:
             self._findings.trusted_release = version
 
-    def judge(self, version: str, agent: str | None, built_at: float, agrees: bool, same_config_since: float) -> None:
+    def note_release(self, version: str, running_since: float) -> None:
+        before = self._findings.release
+        if before != version:
+            self._findings.release, self._findings.upgraded_at = version, running_since if before else 0.0
+
+    def judge(
+        self, release: Release, agent: str | None, built_at: float, agrees: bool, same_config_since: float
+    ) -> None:
         """Takes in one container that the gateway built."""
         findings = self._findings
-        if agrees:
-            findings.trusted_release = version
+        if agrees and (release.known or built_at >= findings.upgraded_at):  # an older one says nothing of a new release
+            findings.trusted_release = release.version
         judged_at, _ = findings.judged.get(agent or "", (0.0, False))
         if agrees and built_at >= judged_at:
             findings.judged[agent or ""] = built_at, True
@@ -65,5 +73,6 @@ class Verdict:
             findings.judged[agent or ""] = built_at, False
 
 
-def same_config_since(changed_at: float, reloaded_at: float) -> float:
-    return reloaded_at + _SETTLE_SECONDS if reloaded_at else changed_at
+def same_config_since(changed_at: float, reloaded_at: float, gateway_started_at: float | None) -> float:
+    """An earlier run of the gateway may have had other variables."""
+    return max(reloaded_at + _SETTLE_SECONDS if reloaded_at else changed_at, gateway_started_at or 0.0)

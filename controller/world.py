@@ -82,16 +82,22 @@ class World:
         return max(self.started_at if self.memory.acting else 0.0, self.clock_jumped_at, self.requests.retry_at)
 
     def blind(self, agent: str | None) -> Cause | None:
+        """What cannot be read, of all that this agent's sandboxes depend on; for None, any agent's."""
+        problem = self.stores.problem(agent)
+        return self.blind_to_all() or (Cause("StoreUnreadable", problem) if problem else None)
+
+    def blind_to_all(self) -> Cause | None:
         if self.engine_problem:
             return Cause("EngineDown", self.engine_problem)
         if self.inputs.sighting.from_memory:
             name = self.inputs.sighting.container
             return Cause(
-                "GatewayAway", f"the gateway's container {name} is gone; if for good, set --gateway-container none"
+                "GatewayAway",
+                f"the gateway's container {name} is not on the engine; if for good, set --gateway-container none",
             )
         if self.inputs.is_for_another_gateway:
             return Cause("ConfigInvalid", f"the gateway changed, and its config cannot be read: {self.inputs.error}")
-        problem = self.requests_problem or self.registry.problem or self.stores.problem(agent)
+        problem = self.requests_problem or self.registry.problem
         return Cause("StoreUnreadable", problem) if problem else None
 
     # Files
@@ -232,7 +238,8 @@ class World:
     def reassess(self) -> Iterator[tuple[str, Assessment]]:
         """Plans every sandbox in question. The caller holds the lock. Of a name that comes twice, the last counts."""
         sighting = self.inputs.sighting
-        self.memory.findings.gateway = sighting.to_remember() if sighting.container else {}
+        if not sighting.from_memory:
+            self.memory.findings.gateway = sighting.to_remember() if sighting.container else {}
         self._take_stock()
         while self.dirty:
             assessor = Assessor(self, time.time())
@@ -269,13 +276,14 @@ class World:
     def _take_stock(self) -> None:
         """Puts every container in question when something that bears on all of them has changed."""
         release, inputs = self.config.release, self.inputs
+        self.verdict.note_release(release.version, inputs.known_start or time.time())
         self.verdict.stated_wrongly = None
         if inputs.detected.contradicts(release):
             self.verdict.stated_wrongly = (
                 f"--release says {release.version}, but {inputs.detected.evidence} shows "
                 f"{inputs.detected.release.version}, so clawherd only observes; drop or correct --release"
             )
-        if (not self.verdict.trusts(release.version) or self.verdict.stated_wrongly) and not self.blind(None):
+        if (not self.verdict.trusts(release.version) or self.verdict.stated_wrongly) and not self.blind_to_all():
             self.verdict.meet(release.version, known=release.known, gateway_has_built=self._gateway_has_built())
         outlook = (
             self.engine_problem,

@@ -134,6 +134,7 @@ class Loader:
             return self._sections.get(section, ((), {}))[1]
 
         roots = [root for root in gateway.variable("OPENCLAW_INCLUDE_ROOTS").split(":") if root.strip()]
+        roots = roots if self._release.include_roots else []
         local_roots = [self._local(gateway.expand(root)) for root in roots]
         return IncludeTree(gateway_file, local_roots, self._local, stand_in, self.sources.contents, self._read)
 

@@ -106,7 +106,7 @@ class Engine:
 
     def is_rootless(self) -> bool:
         with self.calling("info") as api:
-            return "name=rootless" in (api.info().get("SecurityOptions") or [])
+            return bool(api.info().get("Rootless"))  # Podman's own field
 
     def _client(self, slow: bool) -> "APIClient":
         import docker

@@ -12,6 +12,10 @@ class Unreadable(Exception):
     """A store or the registry cannot be read. That is not the same as empty."""
 
 
+class NotYetMade(Unreadable):
+    """The gateway has created the database, but none of its tables."""
+
+
 @dataclass(frozen=True, slots=True)
 class Container:
     id: str

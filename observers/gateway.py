@@ -89,6 +89,8 @@ def find_gateway(
         found = found and replace(found, own_mounts=own_mounts)
         if not found and remembered and (others is None or live_host in (None, remembered["hostname"])):
             found = _from_memory(remembered, native.user, state_dir)
+        if not found and options.gateway_container:
+            found = Sighting(native, own_mounts, options.gateway_container, from_memory=True)
     if not found:
         if own_mounts:
             native = _with_state(native, options.gateway_state_dir or host_state, move_home=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from urllib.parse import quote
 
-from observers.facts import Unreadable
+from observers.facts import NotYetMade, Unreadable
 from observers.stamps import stamp
 
 _LOCK_WAIT_SECONDS = 0.25
@@ -34,6 +34,8 @@ def read_only(path: str, newest_schema: int | None) -> Iterator[sqlite3.Connecti
             [schema] = database.execute("PRAGMA user_version").fetchone()
             if newest_schema is not None and schema > newest_schema:
                 raise Unreadable(f"{path} has schema version {schema}, and this release's is {newest_schema}")
+            if schema == 0 and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                raise NotYetMade(f"{path} has no tables")
             yield database
         if at_rest and stamp(database_files(path)).marks != before.marks:
             raise Unreadable(f"{path} changed while it was read")

@@ -3,11 +3,12 @@
 import json
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from observers.facts import Unreadable
+from observers.facts import NotYetMade, Unreadable
 from observers.sqlite import database_files
-from observers.stamps import NEVER_READ, stamp
+from observers.stamps import NEVER_READ, Stamp, stamp
 
 # A store that vanishes is more often being restored or remounted than deleted.
 _VANISHED_GRACE_SECONDS = 60.0
@@ -44,11 +45,11 @@ class StoreFile(ABC, Generic[Row]):
         if self._stamp.vouches_for(current):
             return []
         try:
-            found = self.read_changes() if current.marks[0] else self._missing()
+            exists, found = self._read(current)
         except Unreadable as error:
             self.problem, self._stamp = str(error), NEVER_READ
             return []
-        self.problem, self._stamp, self._vanished_at, self.exists = None, current, None, bool(current.marks[0])
+        self.problem, self._stamp, self._vanished_at, self.exists = None, current, None, exists
         changes = []
         for key, new in found.items():
             if (old := self.rows.get(key)) != new:
@@ -62,11 +63,14 @@ class StoreFile(ABC, Generic[Row]):
     def replacing_all(self, rows: dict[str, Row]) -> dict[str, Row | None]:
         return {**dict.fromkeys(self.rows), **rows}
 
-    def _missing(self) -> dict[str, Row | None]:
+    def _read(self, current: Stamp) -> tuple[bool, dict[str, Row | None]]:
+        if current.marks[0]:
+            with suppress(NotYetMade):
+                return True, self.read_changes()
         self._vanished_at = self._vanished_at or time.monotonic()
         if self.rows and time.monotonic() - self._vanished_at < _VANISHED_GRACE_SECONDS:
             raise Unreadable(f"{self.path} has disappeared")
-        return self.replacing_all({})
+        return False, self.replacing_all({})
 
 
 def read_json_object(path: str) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""Records docs/demo.svg from a real run. After `scripts/demo` has set up: `.venv/bin/python -m scripts.record_picture`."""
+"""Records docs/demo.svg from a real run.
+
+After `scripts/demo` has set up: `.venv/bin/python -m scripts.record_picture`.
+"""
 
 import io
 import os

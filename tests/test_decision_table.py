@@ -259,3 +259,19 @@ def test_the_loop_follows_sessions_containers_and_the_clock(site):
     idle_at = time.time() + 3
     eventually(lambda: controller.actions()[3:] == [("delete", "Idle"), REMOVE])
     assert time.time() >= idle_at - 0.1
+
+
+def test_two_thousand_agents_cause_no_burst_and_active_users_go_first(site, proxy):
+    agents = [f"a{number}" for number in range(2000)]
+    site.configure(
+        {"scope": "agent"},
+        herd={"maxSandboxes": 12},
+        agents={"ownership": "explicit", "entries": {agent: {} for agent in agents}},
+    )
+    for number, agent in enumerate(agents[:500]):
+        site.session(f"agent:{agent}:main", used=number * 3 if number < 90 else 2 * DAY)
+    assert site.converge(env=proxy.env) == [CREATE] * 12
+    rows = sorted(site.mine(), key=lambda row: -row["lastUsedAt"])
+    assert [row["reason"] for row in rows] == ["UpToDate"] * 12 + ["LimitReached"] * 78
+    created = [call for call in proxy.calls if "/create" in call]
+    assert any(rows[0]["name"] in call for call in created[:-1])

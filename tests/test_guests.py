@@ -67,6 +67,7 @@ def test_rows_that_the_real_gateway_writes(live):
     """Guests sign in through a trusted proxy, which the test stands in for by sending its headers."""
     role = {"sessions": {"others": "view"}, "agents": "*", "scopes": ["operator.read", "operator.write"]}
     proxy = {"userHeader": "x-forwarded-user", "allowLoopback": True}
+    proxy["deviceAutoApprove"] = {"enabled": True, "scopes": role["scopes"]}
     live.configure({"mode": "off", "workspaceAccess": "rw"})
     live.config["gateway"] |= {
         "trustedProxies": ["127.0.0.1"],
@@ -77,10 +78,15 @@ def test_rows_that_the_real_gateway_writes(live):
     live.up()
     controller = live.start(env={"CLAWHERD_HOT_WINDOW": "1s"})
 
+    def signed_in(user):
+        return {"x-forwarded-user": f"{user}@example.test", "x-forwarded-for": "192.0.2.1"}
+
+    for key, user in (ANN, "ann"), (ANN_AGAIN, "ann"), (BOB, "bob"):
+        live.rpc("sessions.create", {"key": key}, signed_in(user))
+    eventually(lambda: controller.actions() == [CREATE] * 2)
+
     def hostname(key, user):
-        return live.turn(
-            key, "cat /etc/hostname", {"x-forwarded-user": f"{user}@example.test", "x-forwarded-for": "192.0.2.1"}
-        )[0]
+        return live.turn(key, "cat /etc/hostname", signed_in(user))[0]
 
     assert hostname(ANN, "ann") == hostname(ANN_AGAIN, "ann") != hostname(BOB, "bob")
     eventually(lambda: [row["phase"] for row in live.mine()] == ["Ready"] * 2)
@@ -90,14 +96,13 @@ def test_rows_that_the_real_gateway_writes(live):
     assert [hostname(key, user) for key, user in ((ANN, "ann"), (BOB, "bob"))] == [
         live.row(k)["containerId"][:12] for k in (ANN, BOB)
     ]
-    assert live.docker_calls().count("create") == 2
+    assert "create" not in live.docker_calls()
 
 
 @pytest.mark.gateway
 def test_an_opt_out_that_the_real_gateway_writes_ends_the_need_and_deletes_nothing(live):
-    live.up()
+    live.up().turn(ANN, "true")
     controller = live.start(env={"CLAWHERD_HOT_WINDOW": "0s"})
-    live.turn(ANN, "true")
     container = live.only_container()
     live.rpc("sessions.patch", {"key": ANN, "sandboxMode": "off"})
     eventually(lambda: live.state_of(ANN) == ("Unmanaged", "NotNeeded"))

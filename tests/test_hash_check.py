@@ -66,6 +66,14 @@ def test_an_unknown_release_is_watched_until_a_hash_matches(make_site):
     assert site.state_of("agent:novel:a") == ("Unmanaged", "UnknownKey")
 
 
+def test_containers_of_the_release_before_do_not_vouch_for_an_unknown_one(site):
+    site.session(A)
+    site.build_as_gateway(A)
+    site.converge()
+    site.session(B)
+    assert site.converge("--release", "2027.1.1") == []
+
+
 def test_an_upgrade_while_running_retires_the_old_names_and_keeps_their_workspaces(make_site):
     site = make_site("2026.5.22")
     del site.env["CLAWHERD_RELEASE"]

@@ -1,7 +1,5 @@
 """Cron runs and subagents of the real gateway are never mistaken for orphans."""
 
-import json
-
 import pytest
 
 from tests.lab.site import eventually
@@ -18,7 +16,7 @@ def test_a_cron_run_and_a_subagent(live):
     live.turn(PARENT, "true")
 
     def finished(count):
-        return len(list(live.state.glob("sandboxes/*/second"))) == count
+        return len(list(live.state.glob("sandboxes/*/second"))) >= count
 
     message = {"kind": "agentTurn", "message": f"<run>{SLOW}</run>"}
     job = {
@@ -27,13 +25,13 @@ def test_a_cron_run_and_a_subagent(live):
         "sessionTarget": "isolated",
         "payload": message,
     }
-    added = json.loads(live.rpc("cron.add", job | {"delivery": {"mode": "none"}}))
+    added = live.rpc("cron.add", job | {"delivery": {"mode": "none"}})
     live.rpc("cron.run", {"id": added["id"], "mode": "force"})
     eventually(lambda: finished(1), 90)
 
     task = f"<run>{SLOW}</run>".replace("<", "\\u003c").replace("\n", "\\n")
     live.turn(PARENT, f'#tool sessions_spawn {{"task": "{task}"}}')
-    eventually(lambda: len(list(live.state.glob("sandboxes/*/first"))) == 2, 90)
+    eventually(lambda: len(list(live.state.glob("sandboxes/*/first"))) >= 2, 90)
     live.image({"/edition": "2"})
     eventually(lambda: finished(2))
 

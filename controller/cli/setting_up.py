@@ -124,6 +124,9 @@ def uninstall(options: Options, as_json: bool, yes: bool) -> None:
         lambda row: row["phase"] not in ("Stale", "Failed") and not row["action"] and not row["draining"],
         20,
     )
+    if not delegated:
+        with changing_requests(options) as requests:
+            requests.uninstalling = False
     notes = [f"Removed {len(unused - {row['name'] for row in left})} unused containers."]
     if rewrite:
         notes += [f"Backed up to {backup}" for backup in rewrite.apply()]

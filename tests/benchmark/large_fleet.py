@@ -92,7 +92,8 @@ def write_steadily(files, seconds):
         database: [key for (key,) in database.execute("SELECT session_key FROM session_nodes")]
         for database in databases
     }
-    update = "UPDATE session_nodes SET updated_at = ?1, entry_json = json_set(entry_json, '$.updatedAt', ?1) WHERE session_key = ?2"
+    update = """UPDATE session_nodes SET updated_at = ?1, entry_json = json_set(entry_json, '$.updatedAt', ?1)
+                WHERE session_key = ?2"""
     started = time.monotonic()
     for number in range(50 * seconds):
         database = dice.choice(databases)

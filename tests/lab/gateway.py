@@ -64,14 +64,14 @@ class LiveSite(Site):
         package, node = tools.gateway_package(self.release), tools.program("node")
         image, binds = images.host_system()
         engine_socket = self.api._custom_adapter.socket_path
-        installed, script = package.parents[1], Path(__file__).with_name("inside_gateway.mjs")
+        installed, scripts = package.parents[1], Path(__file__).parent
         binds = [
             *binds,
             f"{self.state}:{self.gateway_home}/.openclaw",
             f"{self.lab}:/lab",
             f"{engine_socket}:/run/engine.sock",
         ]
-        binds += [f"{tools.program('docker')}:/opt/docker:ro", f"{script}:/opt/main.mjs:ro", *self.extra_binds]
+        binds += [f"{tools.program('docker')}:/opt/docker:ro", f"{scripts}:/opt/lab:ro", *self.extra_binds]
         binds += [f"{installed}:{installed}"]  # writable: a first start finishes the install
         binds += [f"{node.parents[1]}:{node.parents[1]}:ro"] * (node.parents[1] != Path("/usr"))
         env = {
@@ -92,7 +92,7 @@ class LiveSite(Site):
         self._cli = [str(node), str(package / "openclaw.mjs")]
         self.gateway_id = self.api.create_container(
             image,
-            [str(node), "/opt/main.mjs", self._cli[1], "/lab/gateway.sock"],
+            [str(node), "/opt/lab/inside_gateway.mjs", self._cli[1], "/lab/gateway.sock"],
             name=f"gateway-{self.prefix}",
             environment=env,
             user=f"{os.getuid()}:{os.getgid()}",
@@ -131,13 +131,16 @@ class LiveSite(Site):
             raise TurnFailed(f"{status}: {text}")
         return [result.strip() for result in json.loads(text.removeprefix("Output:"))]
 
-    def rpc(self, method, parameters):
-        return self.gateway_cli(
-            "gateway", "call", method, "--json", "--timeout=120000", "--params", json.dumps(parameters)
-        )
+    def rpc(self, method, parameters, headers=None):
+        """One call on the gateway's WebSocket: as its owner, or as whoever `headers` say that a proxy signed in."""
+        call = {"method": method, "params": parameters, "headers": headers, "token": TOKEN}
+        return json.loads(self._inside(self._cli[0], "/opt/lab/rpc.mjs", json.dumps(call)))
 
     def gateway_cli(self, *arguments):
-        exec_id = self.api.exec_create(self.gateway_id, [*self._cli, *arguments])["Id"]
+        return self._inside(*self._cli, *arguments)
+
+    def _inside(self, *command):
+        exec_id = self.api.exec_create(self.gateway_id, list(command))["Id"]
         output, errors = self.api.exec_start(exec_id, demux=True)
         assert self.api.exec_inspect(exec_id)["ExitCode"] == 0, (output, errors)
         return (output or b"").decode()

@@ -18,10 +18,11 @@ const [cli, socket] = process.argv.slice(2);
 const text = ({ content }) => (Array.isArray(content) ? content.map((part) => part.text ?? "").join("") : (content ?? ""));
 
 async function answer(messages) {
-  const start = messages.findLastIndex((message) => message.role === "user" && text(message).includes("<run>"));
-  const script = text(messages[start] ?? {}).match(/.*<run>(.*?)<\/run>/s)?.[1];
+  const turn = messages.slice(messages.findLastIndex(({ role, tool_calls }) => role === "assistant" && !tool_calls) + 1);
+  const asked = turn.findLast((message) => message.role === "user" && text(message).includes("<run>"));
+  const script = text(asked ?? {}).match(/.*<run>(.*?)<\/run>/s)?.[1];
   if (script === undefined) return { content: "ok" };
-  const results = messages.slice(start).filter((message) => message.role === "tool").map(text);
+  const results = turn.filter((message) => message.role === "tool").map(text);
   const [pause, command] = ["0", ...script.split(/^#think (\S+)$/m)].slice(2 * results.length);
   if (command === undefined) return { content: `Output:${JSON.stringify(results)}` };
   await sleep(1000 * pause);
@@ -32,6 +33,7 @@ async function answer(messages) {
 }
 
 http.createServer(async (request, response) => {
+  if (request.method !== "POST") return response.end('{"data":[]}'); // a check that the server is there
   const { messages, tools, stream, model } = await json(request);
   // A request without tools is one of the gateway's side jobs, such as a title.
   const message = { role: "assistant", ...(tools?.length ? await answer(messages) : { content: "ok" }) };

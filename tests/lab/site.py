@@ -204,7 +204,8 @@ class Site:
 
     def execute(self, container, script, *, detach=False):
         exec_id = self.api.exec_create(container, ["sh", "-c", script])["Id"]
-        return (self.api.exec_start(exec_id, detach=detach) or b"").decode().strip()
+        output = self.api.exec_start(exec_id, detach=detach)
+        return "" if detach else output.decode().strip()
 
     def build_as_gateway(self, key=MAIN, *, used=3600.0, age=None, register=True, browser=False, **labels):
         """A container with the gateway's labels and mounts and none of ours. Returns its name and id."""
