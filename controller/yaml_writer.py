@@ -11,15 +11,15 @@ from observers.linked_yaml import DEFAULTS
 from observers.yaml_reader import bare_scalar
 
 HEADER = """\
-# The gateway's sandbox settings. While `clawherd run` runs, each valid edit reaches the gateway and its containers.
-# `clawherd plan` previews an edit. `clawherd schema` prints a JSON Schema for your editor.
+# The gateway's sandbox settings. While `clawherd run` runs, each valid edit reaches the
+# gateway and its containers. `clawherd plan` previews one.
 
 # The controller's own settings, with their defaults. The gateway never sees these.
 clawherd:
-  # keepWarm: []                # sessions that get a sandbox even when unused, such as agent:main:main
+  # keepWarm: []                # session keys that get a sandbox even when unused
   # maxSandboxes: 200           # create no more than this ahead of need
-  # hotWindow: 5m               # keep an outdated sandbox until it has been unused for this long
-  # leftoverProcessLimit: null  # after this long, a process with no turn behind it no longer holds up a rebuild
+  # hotWindow: 5m               # rebuild a sandbox once it has been unused for this long
+  # leftoverProcessLimit: null  # a process older than this no longer holds up a rebuild
   # pullImages: false           # pull an image that the engine lacks
 
 """

@@ -72,7 +72,7 @@ def detect_release(state_dir: str, signature: Signature, image_version: str | No
         return Detected(RELEASES[_GUESS_BY_REGISTRY["file-each"]], "the form of the session store")
     if os.path.exists(os.path.join(state_dir, "logs/config-health.json")):
         return Detected(RELEASES[_GUESS_BY_REGISTRY["file-each"]], "a gateway that ran without a state database")
-    return Detected(NEWEST, "nothing; it is the newest that clawherd knows")
+    return Detected(NEWEST, "the newest known, as no gateway has left a trace")
 
 
 def _last_touched_version(config: str) -> Release | None:

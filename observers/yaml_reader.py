@@ -18,6 +18,11 @@ from desired_state.schema import Document
 from desired_state.shapes import Shape, shape
 from observers.config_error import MAX_BYTES, MAX_DEPTH, MAX_VALUES, ConfigError
 
+_USUAL_CAUSES = {
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "there is a no-break space on this line or the one before; use a plain space",
+    "```": "remove the ``` lines that were pasted with it",
+}
 _NULLS = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
@@ -103,8 +108,9 @@ class _Composer:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> ConfigError:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = str(error.problem)
-        if b"\t" in b"".join(self._content.split(b"\n")[line - 1 : line]):
-            cause += "; indent with spaces, not tabs"
+        around = b"\n".join(self._content.split(b"\n")[max(line - 2, 0) : line])
+        if advice := next((advice for mark, advice in _USUAL_CAUSES.items() if mark.encode() in around), None):
+            cause += f"; {advice}"
         elif error.context and error.context_mark:
             cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         return ConfigError(self._file, line, cause)

@@ -15,8 +15,8 @@ from rich.text import Text
 from scripts.demo import CLAWHERD, EXAMPLE, demo, wait_until_settled
 from tests.lab.stores import Stores, ms
 
-WIDTH = 118
-TEMPLATE = """<svg viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg"><style>
+WIDTH = 104
+TEMPLATE = """<svg xml:space="preserve" viewBox="0 0 {width} {height}" xmlns="http://www.w3.org/2000/svg"><style>
 .{unique_id}-matrix {{ font: {char_height}px "DejaVu Sans Mono", Menlo, Consolas, monospace }} {styles}</style>
 <defs><clipPath id="{unique_id}-clip-terminal"><rect width="{terminal_width}" height="{terminal_height}"/></clipPath>
 {lines}</defs>{chrome}<g transform="translate({terminal_x}, {terminal_y})">{backgrounds}

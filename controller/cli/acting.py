@@ -218,8 +218,10 @@ def gc(options: Options, as_json: bool, folders: tuple[str, ...], everything: bo
     shown = picked or listed
     if not as_json:
         if shown:
-            output.print_table(
-                ["FOLDER", "SIZE", "USED"], [[f.path, output.size(f.size), output.ago(f.last_used)] for f in shown]
+            click.echo(
+                output.table(
+                    ["FOLDER", "SIZE", "USED"], [[f.path, output.size(f.size), output.ago(f.last_used)] for f in shown]
+                )
             )
         hint = "" if picked or not listed else " Name those to delete, or give --all."
         output.say(f"{output.size(sum(f.size for f in shown))} in {len(shown)} folders with no container.{hint}")

@@ -1,18 +1,16 @@
 """Text for people: coloured and fitted in a terminal, plain and whole in a pipe. Users' text is never markup."""
 
 import re
+import shutil
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import click
 
 from controller.masking import printable
-
-if TYPE_CHECKING:
-    from rich.table import Table
 
 PHASE_COLOURS = {
     "Ready": "green",
@@ -35,27 +33,21 @@ def say_fields(fields: Sequence[tuple[str, object]]) -> None:
             click.echo(f"{click.style(label.ljust(width), bold=True)}  {printable(str(value))}")
 
 
-def print_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    if sys.stdout.isatty():
-        from rich.console import Console
-
-        Console().print(fitted_table(headers, rows))
-        return
-    lines = [headers, *([printable(cell) or "-" for cell in row] for row in rows)]
-    widths = [min(max(len(line[column]) for line in lines), 64) for column in range(len(headers))]
-    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
-
-
-def fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> "Table":
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False)
-    for header in headers:
-        table.add_column(header, overflow="fold", no_wrap=header in ("NAME", "PHASE", "WANTED", "ACTUAL", "USED"))
-    for row in rows:
-        table.add_row(*(Text(printable(cell), style=PHASE_COLOURS.get(cell, "")) for cell in row))
-    return table
+def table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """In a terminal, a last cell that does not fit goes below its row. In a pipe, each row is one line."""
+    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    cells = [headers, *([printable(cell) or "-" for cell in row] for row in rows)]
+    widths = [min(max(len(line[column]) for line in cells), 64) + 2 for column in range(len(headers) - 1)]
+    lines = []
+    for *leading, last in cells:
+        padded = [f"{cell}  ".ljust(width) for cell, width in zip(leading, widths, strict=True)]
+        line = "".join(click.style(text, fg=c) if (c := PHASE_COLOURS.get(text.strip())) else text for text in padded)
+        if sum(map(len, padded)) + len(last) <= room:
+            lines.append(line + last)
+        else:
+            below = textwrap.wrap(last, room, initial_indent="    ", subsequent_indent="    ")
+            lines += [line.rstrip(), *(below if lines and last != "-" else [])]
+    return "\n".join([click.style(lines[0], bold=True), *lines[1:]])
 
 
 def short_name(name: str) -> str:

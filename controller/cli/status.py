@@ -77,7 +77,7 @@ def _watch_live(reports: Iterator[Report], stats: bool, as_json: bool) -> None:
         try:
             for report in reports:
                 notes = [Text(printable(text), style=colour or "") for text, colour in _footer(report)]
-                live.update(Group(output.fitted_table(*_table(report, stats)), *notes), refresh=True)
+                live.update(Group(Text.from_ansi(output.table(*_table(report, stats))), *notes), refresh=True)
         except KeyboardInterrupt:
             sys.exit(0)
 
@@ -102,7 +102,7 @@ def _print_status(report: Report, stats: bool, as_json: bool) -> None:
         print_json(report)
         return
     if report["sandboxes"]:
-        output.print_table(*_table(report, stats))
+        click.echo(output.table(*_table(report, stats)))
     for text, colour in _footer(report):
         output.say(text, colour)
 
@@ -154,7 +154,8 @@ def _footer(report: Report) -> list[tuple[str, str | None]]:
     return [
         *[("", None)] * bool(counts),
         *phrases.problems(report),
-        (f"{summary}. Gateway release {report['release']}; {running}.", None),
+        (f"{summary}.", None),
+        (f"Gateway release {report['release']}; {running}.", None),
     ]
 
 
