@@ -56,6 +56,9 @@ class Cluster:
     def kubectl(self, *arguments, **details):
         return self.run(tools.program("kubectl"), *arguments, **details)
 
+    def ctr(self, *arguments):
+        return self.run(tools.program("containerd").with_name("ctr"), "--namespace=k8s.io", *arguments)
+
     def get(self, *what):
         return json.loads(self.kubectl("get", *what, "--ignore-not-found", "-o", "json") or "{}")
 
@@ -130,7 +133,7 @@ class Cluster:
             self.run("mount", "--bind", self._write(name.replace("/", "."), f"{value}\n"), f"/proc/sys/{name}")
         archive = self.folder / "images.tar"
         run(tools.program("docker"), "save", "-o", archive, pause, *references)
-        self.run(tools.program("containerd").with_name("ctr"), "-n", "k8s.io", "images", "import", archive)
+        self.ctr("images", "import", archive)
         archive.unlink()
         kubelet = {
             "apiVersion": "kubelet.config.k8s.io/v1beta1",
@@ -178,7 +181,7 @@ class Cluster:
         for daemon in self._daemons:
             daemon.wait(60)
         for container in map(os.path.basename, containers):  # cgroups outlive their processes
-            for top in glob.glob(f"/sys/fs/cgroup/*/k8s.io/{container}") + [f"/sys/fs/cgroup/k8s.io/{container}"]:
+            for top in [*glob.glob(f"/sys/fs/cgroup/*/k8s.io/{container}"), f"/sys/fs/cgroup/k8s.io/{container}"]:
                 for cgroup, _, _ in os.walk(top, topdown=False):
                     with suppress(OSError):
                         os.rmdir(cgroup)

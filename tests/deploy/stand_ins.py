@@ -73,12 +73,12 @@ class Images:
 
     def clawherd(self):
         """The real Dockerfile, on a base that has this Python."""
-        reference = self.name("clawherd")
         with _package_index() as index:
             arguments = [f"--build-arg=BASE_IMAGE={self._python()}", f"--build-arg=PIP_INDEX_URL={index}"]
-            build = [tools.program("docker"), "build", "--network=host", "--force-rm", *arguments]
-            output = run(*build, "-t", reference, ROOT, env={"DOCKER_BUILDKIT": "0"}, seconds=400)
-        self._made += re.findall(r"(\w{12})\nStep \S+ FROM", output)[-1:]  # the build stage, which has no name
+            build = [tools.program("docker"), "build", "--network=host", "--force-rm", *arguments, ROOT]
+            stage, reference = self.name("build"), self.name("clawherd")  # a stage with no name would stay behind
+            for target in (["--target=build", "-t", stage], ["-t", reference]):
+                run(*build, *target, env={"DOCKER_BUILDKIT": "0"}, seconds=400)
         return Image(reference)
 
     def _python(self):

@@ -79,7 +79,7 @@ def cell(live, cluster, stand_ins, image, gateway_image):
         return {"image": name, "extraVolumeMounts": [*lent, {"name": "lent-0", "mountPath": "/lab"}, *mounts]}
 
     config = base_config(live.release)
-    del config["gateway"]["auth"]["token"]
+    del config["gateway"]["auth"]["token"], config["gateway"]["controlUi"], config["plugins"]
     no_network = ["--bridge=none", "--iptables=false", "--ip-forward=false"]
     registries = [f"--registry-mirror=http://{MIRROR}", f"--insecure-registry={NODE}/32"]
     values = {
@@ -127,6 +127,13 @@ def test_a_cell_from_install_to_restart(cell, live):
     assert live.turn(MAIN, "echo $COLOUR; cat note /etc/hostname /origin") == [f"green\nkept\n{second}\nteam/sandbox:2"]
     assert {name: status["containerID"] for name, status in cell.containers().items()} == before
     print("MiB in use:", cell.megabytes())
+
+    # The engine crashes, and takes the sandboxes with it.
+    cluster.ctr("tasks", "kill", "--signal=SIGKILL", before["engine"].removeprefix("containerd://"))
+    eventually(lambda: cell.containers()["engine"]["restartCount"])
+    assert eventually(cell.main_sandbox, 120) == second
+    assert live.turn(MAIN, "cat /etc/hostname") == [second]
+    assert {name for name, status in cell.containers().items() if status["restartCount"]} == {"engine"}
 
     # The worst restart: the values are invalid, so clawherd cannot start, and the engine is late and empty.
     cell.upgrade({"docker": {"pidsLimit": "many"}})

@@ -1,6 +1,8 @@
 """The chart: linted, rendered, and installed on a real API server."""
 
 import json
+import os
+import sysconfig
 
 import pytest
 import yaml
@@ -56,6 +58,28 @@ def test_by_default_only_the_engine_is_privileged_and_nothing_may_connect():
     assert {kind for volume in pod["volumes"] for kind in volume} == {"name", "emptyDir", "configMap"}
     assert objects["NetworkPolicy"]["spec"]["ingress"] == []
     assert "Secret" not in rendered({"gateway": {"tokenSecret": "mine"}})
+
+
+def test_a_cell_never_starts_without_sandboxes_and_links_a_new_agent(tmp_path):
+    state, config = tmp_path / ".openclaw", tmp_path / "config.yml"
+    state.mkdir()
+    (state / "openclaw.json").write_text("{agents: {entries: {main: {}}}}")
+    env = {"HOME": str(tmp_path), "CLAWHERD_CONFIG": str(config), "DOCKER_HOST": f"unix://{tmp_path}/no-engine"}
+    env["PATH"] = f"{sysconfig.get_path('scripts')}:{os.environ['PATH']}"
+
+    def publish(agents, code=0):
+        config.write_text(yaml.safe_dump({"agents": agents}))
+        return run("sh", CHART / "files/publish.sh", env=env, code=code)
+
+    assert "pidsLimit" in publish({"defaults": {"sandbox": {"docker": {"pidsLimit": "many"}}}}, code=1)
+    defaults = {"defaults": {"sandbox": {"mode": "all"}}}
+    publish(defaults)
+    (state / "openclaw.json").write_text(
+        (state / "openclaw.json").read_text().replace("entries: {", "ownership: 'explicit', entries: {work: {}, ")
+    )
+    publish(defaults | {"entries": {"work": {"sandbox": {"scope": "agent"}}}})
+    assert "agent-work.json" in (state / "openclaw.json").read_text()
+    assert '"scope": "agent"' in (state / "clawherd/published/agent-work.json").read_text()
 
 
 def operator_kind(kind):
