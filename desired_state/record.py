@@ -76,10 +76,12 @@ def derive(config: Config, identity: Identity, disk: Disk) -> Record:
 
 def check_creatable(config: Config, record: Record, disk: Disk) -> None:
     """Raises `Refusal` unless this container may be created."""
-    gateway = config.gateway
+    gateway, backend = config.gateway, record.settings.backend
+    if record.settings.browser["enabled"] and not backend.browsers:
+        raise Refusal("no-browser", f"with a browser, every turn on {backend.name} fails; turn browser.enabled off")
     roots = (record.mounts.workspace, record.identity.workspace)
     security.check_create(record.docker, roots, gateway, config.release, disk)
-    if not (config.release.plans_mounts and record.settings.backend.translates_sources):
+    if not (config.release.plans_mounts and backend.translates_sources):
         for folder in record.mounts.folders:
             if gateway.host_path(folder) != folder:
                 raise Refusal(

@@ -22,11 +22,13 @@ class Release:
     roster: Literal["list", "entries"] = "list"
     absent_keys: frozenset[str] = frozenset({"perSession", "browser.noVncEnabled"})
     setup_command_lists: bool = True
+    vets_browser_binds: bool = True  # when it loads the config
     unset_variable_is_error: bool = False
     reserved_variables: str = field(default=names.RESERVED_2026_5, repr=False)
     untrusted_variables: str | None = field(default=names.UNTRUSTED_2026_5, repr=False)  # None: `.env` may set any
     include_roots: bool = True  # reads OPENCLAW_INCLUDE_ROOTS
     user_dotenv: bool = True  # reads ~/.config/openclaw/gateway.env
+    bare_env_names: bool = True  # variables may stand directly in `env`, beside `env.vars`
     vets_env_block: bool = True  # skips values that are blank or refer to a variable
     may_skip_normalisation: bool = True  # the running gateway then hashes tildes and lists as written
     workspaces_nest: bool = True  # other agents' workspaces lie in `agents.defaults.workspace`
@@ -89,6 +91,7 @@ _2026_2 = replace(
     version="2026.2.26",
     absent_keys=frozenset({"backend", "ssh", "docker.gpus", "browser.noVncEnabled"}),
     setup_command_lists=False,
+    vets_browser_binds=False,
     unset_variable_is_error=True,
     reserved_variables=names.RESERVED_2026_2,
     untrusted_variables=None,
@@ -147,6 +150,7 @@ _2026_9_6 = Release(
     absent_keys=frozenset({"perSession", "browser.enableNoVnc"}),
     reserved_variables=names.RESERVED_2026_9,
     untrusted_variables=names.UNTRUSTED_2026_9,
+    bare_env_names=False,
     may_skip_normalisation=False,
     default_workspace_follows_state=True,
     key_syntax="strict",

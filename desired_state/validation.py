@@ -49,6 +49,9 @@ def validate(tree: dict[str, Any], release: Release) -> tuple[Document, list[Key
 
     _check_open_section((), document)
     _check_open_section(("agents",), document.get("agents", {}))
+    for name, value in document.get("env", {}).items():
+        if isinstance(value, str) and release.known and not release.bare_env_names:
+            raise InvalidConfig(("env", name), f"belongs in env.vars in gateway release {release.version}")
     for path, holder in sandbox_holders(document):
         _check_open_section(path, holder)
         if "sandbox" in holder:
@@ -86,7 +89,8 @@ def _check_sandbox(path: KeyPath, sandbox: Sandbox, release: Release) -> None:
     if isinstance(docker.get("setupCommand"), list) and not release.setup_command_lists:
         raise InvalidConfig((*path, "docker", "setupCommand"), f"must be text in gateway release {release.version}")
     security.check_block((*path, "docker"), docker, docker)
-    security.check_block((*path, "browser"), sandbox.get("browser", {}), docker)
+    browser = sandbox.get("browser", {})
+    security.check_block((*path, "browser"), browser if release.vets_browser_binds else browser | {"binds": []}, docker)
 
 
 def _node_at(tree: Any, path: Iterable[str | int]) -> Any:

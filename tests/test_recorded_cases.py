@@ -50,8 +50,8 @@ def test_name_hash_and_mounts(case):
     assert result.exit_code == 0, result.output
     answer = json.loads(result.stdout)
     assert answer["sandboxed"] == expect["sandboxed"]
-    for ours, theirs in (answer, expect), (answer.get("browser", {}), expect.get("browser", {})):
-        assert {key: ours.get(key) for key in FIELDS} == {key: theirs.get(key) for key in FIELDS}
+    for said, theirs in (answer, expect), (answer.get("browser", {}), expect.get("browser", {})):
+        assert {key: said.get(key) for key in FIELDS} == {key: theirs.get(key) for key in FIELDS}
 
 
 @each(lambda expect: expect.get("error") == "invalid-config")

@@ -21,6 +21,7 @@ const ERRORS = [
   [/Malformed agent session key/, "malformed-session-key"],
   [/RUN_WORKSPACE_AGENT_NOT_CONFIGURED|RunWorkspaceAgentNotConfigured/, "unknown-agent"],
   [/AgentSelectionRequired/, "agent-required"],
+  [/does not support browser/, "no-browser"],
   [/podman-init/, "invalid-value"],
 ];
 const EXEC_REFUSALS = [

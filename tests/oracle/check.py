@@ -12,7 +12,7 @@ from desired_state.releases import VERSION, release_for
 from tests.lab import cases
 from tests.lab.tools import Missing
 from tests.oracle import config_keys, ours
-from tests.oracle.compare import differences
+from tests.oracle.compare import Difference, differences
 from tests.oracle.gateway import NoAnswer, Oracle
 from tests.oracle.generate import World
 
@@ -42,10 +42,20 @@ class Check:
         found = differences(expect, ours.answer(case))
         self.outcomes[kind, expect.get("error") or expect.get("refused") or _result(expect)] += 1
         for difference in found:
-            self.report(difference.field, f"{name}: {difference}")
+            logged = f"\n  it logged: {self.oracle.said[-400:]!r}" if "error" in expect and self.oracle.said else ""
+            self.report(difference.field, f"{name}: {difference}{logged}")
         if self.record == "all" or (self.record and found):
             named = _renamed(case, name)
             self._save(kind, named | {"expect": expect if named == case else self.oracle.ask(named)})
+
+    def compare_schemas(self, release):
+        found = config_keys.differences(self.oracle.ask({"schema": True}), release)
+        stated = self.oracle.database_schemas()
+        for field, database in ("registry_schema", "state"), ("session_schema", "agent"):
+            if (in_row := getattr(release, field)) and stated.get(database, in_row) != in_row:
+                found.append(Difference(field, stated[database], in_row))
+        for difference in found:
+            self.report(difference.field, str(difference))
 
     def report(self, field, text):
         self.fields[field] += 1
@@ -92,7 +102,7 @@ def _random_cases(version, seed, counts, worlds):
 @click.option("--lookups", default=40, help="Random uses of --session-id, --to and --agent.")
 @click.option("--execs", default=100, help="Random calls of the exec tool.")
 @click.option("--environments", default=6, type=click.IntRange(1), help="Homes, locales and mount tables to share out.")
-@click.option("--only", multiple=True, metavar="NAME", help="Ask only this case of the run.")
+@click.option("--only", multiple=True, metavar="NAME", help="Print and ask only this case of the run.")
 @click.option("--cases", "written", type=click.File(), help="Ask the cases in this file, and no random ones.")
 @click.option("--record", type=click.Choice(["different", "all"]), help="Add these cases to tests/cases.")
 def main(version, seed, configs, lookups, execs, environments, only, written, record):
@@ -111,10 +121,12 @@ def main(version, seed, configs, lookups, execs, environments, only, written, re
             check = Check(oracle, version, record)
             asked = _written_cases(written, version) if written else _random_cases(version, seed, counts, environments)
             for kind, case, name in asked:
+                if name in only:
+                    click.echo(json.dumps(case))
                 if not only or name in only:
                     check.compare(kind, case, name)
-            for difference in () if only or written else config_keys.refusals(oracle.ask({"schema": True}), release):
-                check.report(difference.field, str(difference))
+            if not (only or written):
+                check.compare_schemas(release)
     except (Missing, NoAnswer) as problem:
         click.echo(f"Cannot ask the gateway: {problem}", err=True)
         sys.exit(2)

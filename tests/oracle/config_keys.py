@@ -1,7 +1,7 @@
-"""Finds what the gateway's config schema allows and clawherd refuses."""
+"""Compares clawherd's config schema with the gateway's."""
 
 from desired_state.errors import InvalidConfig, dotted
-from desired_state.schema import Document
+from desired_state.schema import Document, Sandbox
 from desired_state.shapes import shape
 from desired_state.validation import validate
 from tests.oracle.compare import Difference
@@ -10,7 +10,7 @@ _TEXT = "/x:/x"  # good as a bind too
 _PLAIN = {"string": [_TEXT], "boolean": [True, False], "null": [None], "object": [{}], "array": [[]]}
 
 
-def samples(schema):
+def _samples(schema):
     """Each key that clawherd reads or that lies beside one, with a value of each form that the gateway takes."""
 
     def visit(node, path):
@@ -32,8 +32,21 @@ def samples(schema):
     return [(path, value) for path, value in visit(schema, ()) if path]
 
 
-def refusals(schema, release):
-    for path, value in samples(schema):
+def differences(schema, release):
+    samples = _samples(schema)
+    return [*_refused(samples, release), *_invented({dotted(path) for path, _ in samples}, release)]
+
+
+def _invented(known, release):
+    """The sandbox keys that clawherd takes and the gateway does not."""
+    for section in shape(Sandbox).keys.keys() - release.absent_keys:
+        for key in {section, *(f"{section}.{key}" for key in shape(Sandbox).child(section).keys)} - release.absent_keys:
+            if f"agents.defaults.sandbox.{key}" not in known:
+                yield Difference(f"config.agents.defaults.sandbox.{key}", None, "not in absent_keys")
+
+
+def _refused(samples, release):
+    for path, value in samples:
         tree = value
         for key in reversed(path):
             tree = [tree] if isinstance(key, int) else {key: tree}

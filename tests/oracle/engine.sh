@@ -21,7 +21,7 @@ case "$*" in
   "inspect --format {{.Id}} "*) echo $id ;;
   "inspect --format "*) echo '{"Mounts":[],"Tmpfs":null}' ;;
   inspect* | port*) echo "No such object" >&2; exit 1 ;;
-  "exec $id cat /proc/self/mountinfo") echo "1 0 0:1 / / rw - overlay overlay rw" ;;
+  "exec "*" /proc/self/mountinfo") echo "1 0 0:1 / / rw - overlay overlay rw" ;;
   "exec $id "*" -e "*) shift 2; exec "$@" ;; # the gateway's test of whether this container is its own
 esac
 exit 0

@@ -29,6 +29,7 @@ class Oracle(ExitStack):
         self._package = gateway_package(version)
         self._writes_sessions = bool(release_for(version).session_schema)  # it reads no database but its own
         self._serves = None
+        self.said = ""  # what the gateway logged during its last answer
 
     def ask(self, case):
         if "tree" not in case:
@@ -37,6 +38,10 @@ class Oracle(ExitStack):
             stores = cases.sessions_by_agent(case) if self._writes_sessions else {}
             question = {"item": case, "stores": stores, "cwd": str(top)}
             return self._ask(question, case["env"], case.get("gatewayMounts"))
+
+    def database_schemas(self):
+        """Newer packages state the `user_version` of their `state` and `agent` databases."""
+        return json.loads((self._package / "package.json").read_text()).get("openclaw", {}).get("schemaVersions", {})
 
     def _ask(self, question, env, mounts):
         if self._serves != (env, mounts):
@@ -67,10 +72,10 @@ class Oracle(ExitStack):
                 print(json.dumps({"cwd": work} | question), file=node.stdin, flush=True)
                 line = select.select([answers], [], [], _ANSWER_SECONDS)[0] and answers.readline()
                 log.seek(0)
-                answer, said = json.loads(line or '{"failure": "no answer"}'), log.read()
-                if "failure" in answer or "skill sync failed" in said:  # that would silently drop a mount
+                answer, self.said = json.loads(line or '{"failure": "no answer"}'), log.read()
+                if "failure" in answer or "skill sync failed" in self.said:  # that would silently drop a mount
                     self._serves = None
-                    raise NoAnswer(f"{answer.get('failure', '')}\n{said}".strip())
+                    raise NoAnswer(f"{answer.get('failure', '')}\n{self.said}".strip())
                 return answer
 
             with node, open(reading, "rb") as answers:

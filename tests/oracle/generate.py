@@ -338,7 +338,7 @@ class World:
                 self._put(file, "file", text=dice.pick("\n", "\n", "\r\n").join([*lines, ""]))
         if dice.chance(0.5):
             offers = dict.fromkeys(_VARIABLES, ("block", " padded ", " ", "${FROM_PROCESS}", "$${KEPT}"))
-            direct = dice.section(0.2, **offers) if self.release.roster == "list" or dice.chance(0.1) else {}
+            direct = dice.section(0.2, **offers) if self.release.bare_env_names or dice.chance(0.1) else {}
             config["env"] = {"vars": dice.section(0.5, **offers)} | direct
 
     def _write_config(self, config):
