@@ -96,7 +96,7 @@ class Config:
         if common:
             return gateway.expand(common)
         if release.workspace_variable and (stated := trim(self._env.get("OPENCLAW_WORKSPACE_DIR", ""))):
-            return gateway.expand(stated)
+            return paths.expand(stated, "~", gateway.cwd)  # here the gateway leaves a tilde as it is
         profile = gateway.variable("OPENCLAW_PROFILE")
         suffix = f"-{profile}" if profile.lower() not in ("", "default") else ""
         if not release.default_workspace_follows_state:

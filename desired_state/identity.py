@@ -60,7 +60,7 @@ def sandbox_rule(config: Config, agent: AgentConfig, session: Session) -> Rule:
         return MODE_OFF
     if agent.sandbox.mode == "non-main" and session_keys.is_main(trim(session.key), agent.id, config.global_scope):
         return MAIN_SESSION
-    if traits.opted_out:
+    if traits.opted_out and config.release.opt_outs:
         return OPTED_OUT
     return MODE_ALL if agent.sandbox.mode == "all" else NOT_MAIN
 

@@ -40,7 +40,8 @@ class Release:
     direct_message_keys: bool = True
     spawned_workspaces: bool = True
     spawned_cwd: bool = False
-    isolation_subjects: bool = False  # required sessions, opt-outs and attachments
+    isolation_subjects: bool = False  # required sessions and attachments
+    opt_outs: bool = False  # a chat's `sandboxMode`
     explicit_session_ids: bool = True
     new_ids_go_to_owner: bool = False  # an unknown `--session-id` otherwise goes to the agent `main`
     peer_may_be_key: bool = False  # `--to agent:ops:main`
@@ -156,6 +157,7 @@ _2026_9_6 = Release(
     key_syntax="strict",
     spawned_cwd=True,
     isolation_subjects=True,
+    opt_outs=True,
     new_ids_go_to_owner=True,
     peer_may_be_key=True,
     resolves_main_aliases=True,
@@ -179,7 +181,7 @@ _2026_9_6 = Release(
     turn_lead=1.0,
     exec_rules="auto-means-unset",
 )
-_2026_9_5 = replace(_2026_9_6, version="2026.9.5", session_schema=21, registry_schema=17)
+_2026_9_5 = replace(_2026_9_6, version="2026.9.5", opt_outs=False, session_schema=21, registry_schema=17)
 
 RELEASES = {row.version: row for row in (_2026_2, _2026_5, _2026_6, _2026_7, _2026_9_5, _2026_9_6)}
 NEWEST = _2026_9_6
