@@ -1,5 +1,6 @@
 """Gathers what is known about one sandbox, and asks `plan()`."""
 
+import time
 from typing import TYPE_CHECKING, NamedTuple
 
 from controller.decision import Decision
@@ -44,7 +45,9 @@ def sources_mark(record: Record, disk: GatewayDisk) -> str:
 class Assessor:
     """Valid for one moment, and only while the world's lock is held."""
 
-    def __init__(self, world: "World", now: float) -> None:
+    def __init__(self, world: "World") -> None:
+        now = time.time()
+        world.check_clock()
         inputs = world.inputs
         self._world = world
         self._config = inputs.loaded.config
@@ -52,7 +55,9 @@ class Assessor:
         self._reloaded_at = inputs.reloaded_at
         self._gateway_runs = inputs.gateway_runs
         in_force_at = max(self._reloaded_at, inputs.changed_at)
-        self._clock = TurnClock(self._config, inputs.lease, in_force_at, world.clock_jumped_at, world.started_at, now)
+        self._clock = TurnClock(
+            self._config, inputs.lease, in_force_at, world.clock.jumped_at, world.clock.started_at, now
+        )
         inputs.disk.forget()
         self._desires = Desires(
             self._config, inputs.disk, world.stores, world.demand, self._clock, world.engine.is_podman
@@ -138,7 +143,7 @@ class Assessor:
         observed = Observed(
             adopted=entry is not None,
             reloaded_at=self._reloaded_at,
-            clock_jumped_at=world.clock_jumped_at,
+            clock_jumped_at=world.clock.jumped_at,
             hot_window=herd["hotWindow"],
             leftover_limit=herd["leftoverProcessLimit"],
             pulls_images=herd["pullImages"],

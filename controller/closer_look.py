@@ -17,26 +17,33 @@ from observers.facts import Container
 _STILL_FRESH_SECONDS = 2.0
 
 
-def relist(world: World, name: str) -> None:
+def relist(world: World, name: str) -> set[tuple[str, str, str]]:
     with world.lock:
         asked = [tracked.container.id for tracked in world.inventory.group(name)]
     listed = world.engine.containers_named(name)
     with world.lock:
         world.take_containers(listed, asked)
+        return _containers(world, name)
 
 
 def look(world: World, name: str, *, again: bool = False) -> Assessment:
     """`again`: this is the look after a build. Raises `EngineDown` or `EngineRefused`."""
-    relist(world, name)
-    first = world.assess(name)
-    probed = probe(world, first, again=again)
-    with world.lock:
-        world.observe_turns(first.desired.agent)
-        assessment = world.assess(name)
-    target = _at_risk(assessment.decision)
-    if target and _runs_commands(target) and target.id not in probed:
-        return look(world, name)  # what we just read made a target of a container that we had not looked into
-    return assessment
+    while True:
+        seen = relist(world, name)
+        first = world.assess(name)
+        probed = probe(world, first, again=again)
+        with world.lock:
+            world.observe_turns(first.desired.agent)
+            assessment = world.assess(name)
+            overwritten = _containers(world, name) != seen  # by another thread's list, which may be older than ours
+        # What we just read may have made a target of a container that we had not looked into.
+        target = _at_risk(assessment.decision)
+        if not overwritten and not (target and _runs_commands(target) and target.id not in probed):
+            return assessment
+
+
+def _containers(world: World, name: str) -> set[tuple[str, str, str]]:
+    return {(t.container.id, t.container.name, t.container.state) for t in world.inventory.group(name)}
 
 
 def probe(world: World, assessment: Assessment, *, again: bool = False) -> set[str]:

@@ -1,11 +1,14 @@
 """The state of the controller as a whole. A condition is true when all is well."""
 
+import logging
 from itertools import islice
 from typing import NamedTuple
 
 from controller.verdict import DISPUTED, PASSED_OVER
 from controller.world import World
 from desired_state.session_keys import is_main
+
+_log = logging.getLogger(__name__)
 
 
 class Condition(NamedTuple):
@@ -55,7 +58,18 @@ def conditions(world: World) -> list[Condition]:
             "PassedOver",
             f"{unused[0]}: {PASSED_OVER.message}" if unused else None,
         ),
+        condition("StateWritable", "no write has failed", "WriteFailed", world.memory.write_problem),
     ]
+
+
+def log_changes(before: list[Condition], now: list[Condition]) -> None:
+    were_false = {condition.type for condition in before if not condition.status}
+    for condition in now:
+        extra = {"fields": {"condition": condition.type, "reason": condition.reason}}
+        if not condition.status and condition not in before:
+            _log.error("%s", condition.message, extra=extra)
+        elif condition.status and condition.type in were_false:
+            _log.info("%s is true again: %s", condition.type, condition.message, extra=extra)
 
 
 def _yields_to_direct_messages(world: World, name: str) -> bool:

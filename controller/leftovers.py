@@ -1,12 +1,23 @@
 """Processes that outlive their turn. Counting them takes one engine call a container, so it is done sparingly."""
 
+from contextlib import suppress
+
 from controller.inventory import Tracked
 from controller.names import Role
 from controller.situation import Ownership
 from controller.world import World
+from observers.engine import EngineDown, EngineRefused
+
+_AT_A_TIME = 10
 
 
-def due_for_a_count(world: World) -> list[Tracked]:
+def count_leftovers(world: World) -> None:
+    with suppress(EngineDown, EngineRefused):  # the engine's watch reports that
+        for tracked in _due_for_a_count(world)[:_AT_A_TIME]:
+            tracked.processes = world.engine.processes(tracked.container.id)
+
+
+def _due_for_a_count(world: World) -> list[Tracked]:
     """Running containers in which something may have started or ended since we looked, longest ago first."""
 
     def looked_at(tracked: Tracked) -> float:

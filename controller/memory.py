@@ -6,6 +6,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -58,7 +59,8 @@ class Memory:
         self._lock: int | None = None
         self.owner: str | None = self._read("owner").get("id")
         self.findings = self._read_findings()
-        self._saved = asdict(self.findings)
+        self.write_problem: str | None = None
+        self._saved = deepcopy(self.findings)
 
     def take_lock(self) -> None:
         """Makes this process the one that acts, for as long as it lives."""
@@ -100,9 +102,14 @@ class Memory:
             os.close(handle)
 
     def save_findings(self) -> None:
-        if self.acting and (current := asdict(self.findings)) != self._saved:
-            self._write("findings", current)
-            self._saved = current
+        """A full disk must not stop the controller, so a failure is only kept in `write_problem`."""
+        if self.acting and self.findings != self._saved:
+            try:
+                self._write("findings", asdict(self.findings))
+            except OSError as error:
+                self.write_problem = f"cannot write to {self.folder}: {error.strerror}"
+            else:
+                self._saved, self.write_problem = deepcopy(self.findings), None
 
     def _read_findings(self) -> Findings:
         try:

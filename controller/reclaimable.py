@@ -2,6 +2,8 @@
 
 import os
 import re
+import secrets
+import shutil
 import time
 from contextlib import suppress
 from typing import NamedTuple
@@ -73,3 +75,17 @@ def measure(folder: str) -> Folder:
                 size += status.st_size if path != parent else 0
                 last_used = max(last_used, status.st_mtime)
     return Folder(folder, size, last_used)
+
+
+def delete(world: World, folders: list[str]) -> list[str]:
+    """Looks again first, and returns those that were still unused."""
+    world.observe_engine()
+    world.observe_files(None)
+    unused = sorted(set(folders) & set(unused_folders(world)))
+    # All go out of the gateway's sight first, as deleting can take long enough for a session to return.
+    aside = {folder: os.path.join(os.path.dirname(folder), f"deleting-{secrets.token_hex(4)}") for folder in unused}
+    for folder, hidden in aside.items():
+        os.rename(folder, hidden)
+    for hidden in aside.values():
+        shutil.rmtree(hidden)
+    return unused

@@ -13,6 +13,7 @@ from controller.closer_look import probe
 from controller.conditions import Condition, conditions
 from controller.decision import Phase
 from controller.drift import expires_at, matching_record
+from controller.review import review
 from controller.situation import Ownership
 from controller.world import World
 from observers.engine import EngineDown, EngineRefused
@@ -23,7 +24,7 @@ _THREADS = 16
 def survey(world: World, *, stats: bool = False) -> dict[str, Any]:
     """The report of a process that has no loop to look into containers for it."""
     with world.lock:
-        assessments = dict(world.reassess())
+        assessments = dict(review(world))
     in_question = [a for a in assessments.values() if a.observed.live or a.observed.retired]
     with suppress(EngineDown, EngineRefused), ThreadPoolExecutor(_THREADS) as pool:
         list(pool.map(lambda a: probe(world, a), [a for a in in_question if a.decision and a.decision.action]))
@@ -32,7 +33,7 @@ def survey(world: World, *, stats: bool = False) -> dict[str, Any]:
 
 def report(world: World, names: Iterable[str], current: list[Condition], *, stats: bool = False) -> dict[str, Any]:
     with world.lock:
-        assessor = Assessor(world, time.time())
+        assessor = Assessor(world)
         assessments = [a for name in sorted(names) if (a := assessor.assess(name)).decision]
     rows = [_row(world, assessment) for assessment in assessments]
     detailed = [pair for pair in zip(rows, assessments, strict=True) if stats or pair[0]["reason"] == "ConfigChanged"]

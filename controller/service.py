@@ -42,7 +42,7 @@ def serve(options: Options, *, once: bool, dry_run: bool, listen: tuple[str, int
             requests.uninstalling = False
         world.observe_config()
 
-    controller = Controller(world, metrics)
+    controller = Controller(world, metrics, once=once)
     for number in (signal.SIGTERM, signal.SIGINT):
         # On a thread, because the handler may interrupt the loop while it holds the lock of its own wake-up event.
         signal.signal(number, lambda *_: threading.Thread(target=controller.stop).start())
@@ -62,7 +62,7 @@ def serve(options: Options, *, once: bool, dry_run: bool, listen: tuple[str, int
             stack.enter_context(
                 status_socket.serving(world.memory.folder, user, lambda asked: _answer(controller, asked))
             )
-        controller.run(once=once)
+        controller.run()
     return controller
 
 

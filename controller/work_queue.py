@@ -6,7 +6,7 @@ Work that can hang has lanes of its own, so it never holds up work that cannot. 
 import heapq
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 _MAX_SLOW_WORKERS = 32  # and as many again for lanes that have none yet
@@ -32,18 +32,19 @@ class WorkQueue:
     def __len__(self) -> int:
         return len(self._queued) + len(self._active)
 
-    def add(self, entries: list[tuple[str, Lane, float]]) -> None:
-        """The highest priority goes first. A key in hand is not queued again: it is planned anew when it is done."""
-        with self._idle:
-            for key, lane, priority in entries:
-                if key not in self._active and self._queued.get(key) != lane and not self._closed:
-                    self._queued[key] = lane
-                    heapq.heappush(self._heaps.setdefault(lane, []), (-priority, key))
-            self._start_workers()
+    def update(self, work: Mapping[str, tuple[Lane, float] | None]) -> None:
+        """Each key's lane and priority, the highest first; or None if it needs no work after all.
 
-    def withdraw(self, key: str) -> None:
+        A key in hand is not queued again: it is planned anew when it is done.
+        """
         with self._idle:
-            self._queued.pop(key, None)
+            for key, place in work.items():
+                if place is None:
+                    self._queued.pop(key, None)
+                elif key not in self._active and self._queued.get(key) != place[0] and not self._closed:
+                    self._queued[key] = place[0]
+                    heapq.heappush(self._heaps.setdefault(place[0], []), (-place[1], key))
+            self._start_workers()
 
     def close(self, seconds: float) -> None:
         with self._idle:

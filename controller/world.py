@@ -6,18 +6,18 @@ Engine calls are made outside the lock, so that a slow engine holds up neither e
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from controller.admission import Admission
 from controller.assessor import Assessment, Assessor
+from controller.clock import Clock
 from controller.demand import Demand
 from controller.inputs import Inputs, signature_in
 from controller.inventory import Inventory
 from controller.memory import Memory, Requests
 from controller.ownership import Territory
-from controller.situation import Cause, Ownership
+from controller.situation import Cause
 from controller.verdict import Verdict
-from desired_state import labels
 from desired_state.config import Config
 from observers.engine import Engine, EngineDown, EngineRefused
 from observers.facts import Container, Unreadable
@@ -35,8 +35,7 @@ class World:
         self.options = options
         self.engine = engine
         self.lock = threading.RLock()
-        self.started_at = time.time()
-        self.clock_jumped_at = 0.0
+        self.clock = Clock()
         self.engine_problem: str | None = None
         self.requests = Requests()
         self.requests_problem: str | None = None
@@ -44,9 +43,9 @@ class World:
         self.admission = Admission()
         self.stores = SessionStores()
         self.dirty: set[str] = set()
-        self._outlook: object = None
+        self.outlook: object = None  # what bore on all sandboxes when they were last reviewed
         # By agent: containers that no active session leads to, and whose fate any of its sessions may change.
-        self._traced: dict[str | None, set[str]] = {}
+        self.traced: dict[str | None, set[str]] = {}
 
         native = native_gateway(options)
         self.memory = Memory(native.state_dir, gateway_user(options, native))
@@ -63,7 +62,7 @@ class World:
             self.memory.take_lock()
             self.inputs.publishes = True
             self.inputs.publish(self.inputs.loaded)
-        self.inventory.apply(listed, [], self.memory.owner, self.started_at)
+        self.inventory.apply(listed, [], self.memory.owner, self.clock.started_at)
         self.registry = Registry(self.inputs.disk.state_dir, self.config.release)
         self.territory = Territory(self.config, self.inputs.disk, None)
         self._stores_are_for = self.config.release, self.inputs.disk.state_dir
@@ -79,7 +78,7 @@ class World:
     @property
     def retry_at(self) -> float:
         """Failures from before this are due again."""
-        return max(self.started_at if self.memory.acting else 0.0, self.clock_jumped_at, self.requests.retry_at)
+        return max(self.clock.started_at if self.memory.acting else 0.0, self.clock.jumped_at, self.requests.retry_at)
 
     def blind(self, agent: str | None) -> Cause | None:
         """What cannot be read, of all that this agent's sandboxes depend on; for None, any agent's."""
@@ -152,8 +151,8 @@ class World:
         now = time.time()
         for old, new in changes:
             self.dirty.update(self.demand.update(old, new, now))
-            if session := (new or old) if old is None or new is None else None:
-                self.dirty.update(self._traced.pop(session.agent, ()), self._traced.pop(None, ()))
+            if (old is None or new is None) and (session := new or old):
+                self.dirty.update(self.traced.pop(session.agent, ()), self.traced.pop(None, ()))
 
     def _observe_registry(self, *, written: bool) -> None:
         self.dirty.update(self.registry.refresh(written=written))
@@ -168,10 +167,11 @@ class World:
         config, disk = self.config, self.inputs.disk
         if self._stores_are_for != (config.release, disk.state_dir):
             self._stores_are_for = config.release, disk.state_dir
+            self.dirty.update(self.registry.names())
             self.stores, self.registry = SessionStores(), Registry(disk.state_dir, config.release)
         self.stores.locate(config, disk)
         self.stores.refresh(self.stores.of(None))
-        self.registry.refresh()
+        self.dirty.update(self.registry.refresh())
         self.territory = Territory(config, disk, self.territory)
         self.reindex()
 
@@ -231,77 +231,13 @@ class World:
 
     # Planning
 
+    def check_clock(self) -> None:
+        if self.clock.has_jumped():
+            self.inputs.changed_at = self.clock.jumped_at
+            for tracked in self.inventory.by_id.values():
+                tracked.since, tracked.processes = self.clock.jumped_at, None
+            self.reindex()
+
     def assess(self, name: str) -> Assessment:
         with self.lock:
-            return Assessor(self, time.time()).assess(name)
-
-    def reassess(self) -> Iterator[tuple[str, Assessment]]:
-        """Plans every sandbox in question. The caller holds the lock. Of a name that comes twice, the last counts."""
-        sighting = self.inputs.sighting
-        if not sighting.from_memory:
-            self.memory.findings.gateway = sighting.to_remember() if sighting.container else {}
-        self._take_stock()
-        while self.dirty:
-            assessor = Assessor(self, time.time())
-            names, self.dirty = self.dirty, set()
-            for name in list(names):
-                self._note_demand(assessor, name, names)
-            names |= self.admission.settle(self.config.herd["maxSandboxes"])
-            for name in names:
-                assessment = assessor.assess(name)
-                passed_over = name in self.memory.findings.passed_over
-                assessor.weigh_evidence(assessment)
-                if passed_over != (name in self.memory.findings.passed_over):
-                    self.dirty.add(name)
-                yield name, assessment
-            self._take_stock()
-
-    def _note_demand(self, assessor: Assessor, name: str, names: set[str]) -> None:
-        desired, _ = assessor.outline(name)
-        live = self.inventory.live(name)
-        if live and name not in self.demand.members:
-            self._traced.setdefault(desired.agent, set()).add(name)
-        if browser := self.inventory.browsers.get(desired.scope_key):
-            names.add(browser)
-        ours = live is not None and (
-            live.container.labels.get(labels.OWNER, "") == self.memory.owner or self.registry.get(name)
-        )
-        present = bool(ours) and not desired.browser
-        buildable = not (live or desired.browser or desired.unmanaged or name in self.memory.findings.passed_over)
-        priority = float("inf") if desired.keep_warm else desired.last_used
-        self.admission.note(
-            name, present=present, priority=priority if buildable and time.time() < desired.active_until else None
-        )
-
-    def _take_stock(self) -> None:
-        """Puts every container in question when something that bears on all of them has changed."""
-        release, inputs = self.config.release, self.inputs
-        self.verdict.note_release(release.version, inputs.known_start or time.time())
-        self.verdict.stated_wrongly = None
-        if inputs.detected.contradicts(release):
-            self.verdict.stated_wrongly = (
-                f"--release says {release.version}, but {inputs.detected.evidence} shows "
-                f"{inputs.detected.release.version}, so clawherd only observes; drop or correct --release"
-            )
-        if (not self.verdict.trusts(release.version) or self.verdict.stated_wrongly) and not self.blind_to_all():
-            self.verdict.meet(release.version, known=release.known, gateway_has_built=self._gateway_has_built())
-        outlook = (
-            self.engine_problem,
-            self.requests_problem,
-            self.registry.problem,
-            frozenset(self.stores.problems),
-            inputs.is_for_another_gateway,
-            inputs.reloaded_at,
-            self.verdict.trusts(release.version),
-            self.verdict.disputed_agents(),
-            len(self.demand.guests) > 1,
-        )
-        if outlook != self._outlook:
-            self._outlook = outlook
-            self.doubt_containers()
-
-    def _gateway_has_built(self) -> bool:
-        assessor = Assessor(self, time.time())
-        theirs = [t for t in self.inventory.by_id.values() if labels.OWNER not in t.container.labels]
-        registered = (assessor.assess(t.sandbox) for t in theirs if self.registry.get(t.container.name))
-        return any(a.observed.ownership is Ownership.BUILT_BY_GATEWAY and not a.desired.browser for a in registered)
+            return Assessor(self).assess(name)

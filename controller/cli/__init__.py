@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from controller import __version__
-from controller.cli import acting, explaining, planning, running, setting_up, status
+from controller.cli import collecting, explaining, planning, recreating, running, setting_up, status, suspending
 from controller.cli.common import Failure
 from controller.masking import printable
 from desired_state.errors import Refusal
@@ -49,6 +49,6 @@ def main() -> None:
     """
 
 
-for _module in (acting, explaining, planning, running, setting_up, status):
+for _module in (collecting, explaining, planning, recreating, running, setting_up, status, suspending):
     for _command in _module.COMMANDS:
         main.add_command(_command)

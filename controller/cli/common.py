@@ -149,7 +149,10 @@ def named(report: Report, names: tuple[str, ...]) -> list[Row]:
     return rows
 
 
-def complete_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+def _complete_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
     """From the running controller only: anything else is too slow for a key press."""
     report = ask_controller(Options(state_dir=context.params.get("state_dir")))
     return [row["name"] for row in report["sandboxes"] if row["name"].startswith(typed)] if report else []
+
+
+names_argument = click.argument("names", nargs=-1, metavar="[NAME]...", shell_complete=_complete_names)
