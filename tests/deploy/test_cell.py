@@ -107,13 +107,6 @@ def test_a_cell_from_install_to_restart(cell, live):
     assert cell.containers()["clawherd"]["ready"]
     gate.touch()
     first = eventually(cell.main_sandbox, 120)
-
-    # What CRI-O does to every container. The gateway then looks for itself on the pod's engine, in vain.
-    cell.execute("gateway", "touch", "/run/.containerenv")
-    with pytest.raises(TurnFailed):
-        live.turn(MAIN, "true")
-    assert "Cannot resolve sandbox bind sources" in cluster.kubectl("logs", POD, "-c", "gateway")
-    cell.execute("gateway", "rm", "/run/.containerenv")
     assert live.turn(MAIN, "echo kept >note; cat /etc/hostname /origin") == [f"{first}\n{DEFAULT_IMAGE}"]
     [theirs] = live.turn("agent:main:other", "cat /etc/hostname")
     assert theirs != first
@@ -148,5 +141,13 @@ def test_a_cell_from_install_to_restart(cell, live):
     cell.upgrade({"docker": {"pidsLimit": 64}})
     gate.touch()
     third = eventually(cell.main_sandbox, 120)
+
+    # What CRI-O does to every container. The gateway then looks for itself on the pod's engine, in vain.
+    cell.execute("gateway", "touch", "/run/.containerenv")
+    with pytest.raises(TurnFailed):
+        live.turn("agent:main:marked", "true")
+    assert "Cannot resolve sandbox bind sources" in cluster.kubectl("logs", POD, "-c", "gateway")
+    cell.execute("gateway", "rm", "/run/.containerenv")
+
     assert live.turn(MAIN, "cat note /etc/hostname") == [f"kept\n{third}"]
     assert cell.containers()["gateway"]["containerID"] == gateway
