@@ -22,7 +22,7 @@ _HERD: Herd = {
     "pullImages": False,
     "pullTimeout": 600.0,
     "setupTimeout": 600.0,
-    "resyncInterval": 60.0,
+    "resyncInterval": 30.0,
 }
 _LONGEST_TURN = 48 * 3600  # the gateway's default for `timeoutSeconds`
 
@@ -73,6 +73,9 @@ class Config:
     def admits(self, agent_id: str) -> bool:
         """Whether the gateway runs turns for this agent. Older releases give an unlisted one the defaults."""
         return agent_id in self.roster.members or self.release.roster == "list"
+
+    def stands_for_global(self, agent_id: str, key: str) -> bool:
+        return self.global_scope and self.release.resolves_main_aliases and key == f"agent:{agent_id}:main"
 
     def novel_key(self, agent_id: str | None) -> str | None:
         """A sandbox key of an unknown release that applies to this agent, and whose effect we cannot know."""

@@ -53,7 +53,7 @@ def agent_of(config: Config, session: Session) -> AgentConfig:
 
 
 def sandbox_rule(config: Config, agent: AgentConfig, session: Session) -> Rule:
-    traits = session.traits if config.release.isolation_subjects else NO_TRAITS
+    traits = _isolation_traits(config, agent, session)
     if traits.required:
         return REQUIRED
     if agent.sandbox.mode == "off":
@@ -69,7 +69,7 @@ def identify(config: Config, agent: AgentConfig, session: Session, disk: Disk) -
     """The sandbox that this session uses if it is sandboxed."""
     release, settings, key = config.release, agent.sandbox, trim(session.key)
     workspace = _spawned_workspace(config, session.traits) or agent.workspace
-    guest = release.isolation_subjects and session.traits.required
+    guest = _isolation_traits(config, agent, session).required
     scope: Scope = "agent" if guest else settings.scope
     access: Access = "ro" if guest and settings.access == "rw" else settings.access
 
@@ -103,6 +103,12 @@ def _named(
     return Identity(
         sandbox_name(config, agent, scope_key, scope == "shared"), scope_key, agent.id, workspace, scope, access
     )
+
+
+def _isolation_traits(config: Config, agent: AgentConfig, session: Session) -> Traits:
+    """The gateway does not read the entry of a key that only stands for `global`."""
+    is_alias = config.stands_for_global(agent.id, trim(session.key))
+    return session.traits if config.release.isolation_subjects and not is_alias else NO_TRAITS
 
 
 def _spawned_workspace(config: Config, traits: Traits) -> str | None:

@@ -10,6 +10,10 @@ _SECRET_ENDINGS = r".*(API_KEY|TOKEN|PASSWORD|PRIVATE_KEY|SECRET)|AWS_SECRET_(AC
 _ADMIN_KEYS = r"|.*_ADMIN_KEY"
 _PROVIDER_KEYS = r"|(AZURE_)?SPEECH_(KEY|REGION)|FAL_KEY|MINIMAX_CODE_PLAN_KEY"
 
+_FIRST_CHANNELS = "discord googlechat imessage irc signal slack telegram webchat whatsapp"
+# Those that come with some later release. The gateway also knows the channels of plugins installed in it.
+_CHANNELS = f"""{_FIRST_CHANNELS} a2a buzz clickclack feishu line matrix mattermost msteams nextcloud-talk nostr
+openclaw-weixin qqbot raft reef sms synology-chat tlon twitch wecom yuanbao zalo zalouser"""
 _CASED_GROUPS = ("signal:group:", "matrix:group:", "matrix:channel:")
 
 
@@ -46,6 +50,7 @@ class Release:
     new_ids_go_to_owner: bool = False  # an unknown `--session-id` otherwise goes to the agent `main`
     peer_may_be_key: bool = False  # `--to agent:ops:main`
     resolves_main_aliases: bool = False  # under the global scope, an agent's main key stands for `global`
+    channels: str = field(default=_CHANNELS, repr=False)  # whose groups `--to` can name
     cased_groups: tuple[str, ...] = ("signal:group:",)  # whose ids keep their case
 
     # Names and mounts
@@ -104,6 +109,7 @@ _2026_2 = replace(
     direct_message_keys=False,
     spawned_workspaces=False,
     explicit_session_ids=False,
+    channels=_FIRST_CHANNELS,
     cased_groups=(),
     read_only_under=frozenset({"ro"}),
     read_only_needs_agent_workspace=True,

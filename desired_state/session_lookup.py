@@ -8,13 +8,6 @@ from desired_state.errors import Refusal
 from desired_state.javascript import trim
 from desired_state.sessions import Session
 
-# The channels that come with some release. The gateway also knows those of the plugins installed in it.
-_CHANNELS = """
-a2a buzz clickclack discord feishu googlechat imessage irc line matrix mattermost msteams nextcloud-talk nostr
-openclaw-weixin qqbot raft reef signal slack sms synology-chat telegram tlon twitch webchat wecom whatsapp yuanbao zalo
-zalouser
-"""
-
 
 def resolve(
     config: Config, agent: str | None, session_id: str | None, to: str | None, matches: list[Session]
@@ -45,15 +38,14 @@ def resolve(
 
 
 def _stated(config: Config, agent: str, key: str) -> Session:
-    is_alias = config.release.resolves_main_aliases and config.global_scope and key == f"agent:{agent}:main"
-    return Session("global" if is_alias else key, agent)
+    return Session("global" if config.stands_for_global(agent, key) else key, agent)
 
 
 def _key_for_peer(config: Config, agent: str, peer: str) -> str:
     if config.global_scope:
         return "global"
     channel, _, rest = peer.partition(":")
-    if channel.lower() in _CHANNELS.split() and re.search(r":(group|channel):", peer):
+    if channel.lower() in config.release.channels.split() and re.search(r":(group|channel):", peer):
         kind, _, room = rest.partition(":")
         if kind not in ("group", "channel"):
             kind, room = "channel" if ":channel:" in peer else "group", rest

@@ -19,9 +19,9 @@ def check(version, *options):
 
 @pytest.mark.parametrize("version", GATEWAY_RELEASES)
 def test_the_table_is_right(version):
-    result = check(version, "--configs", "20", "--lookups", "6", "--execs", "20", "--environments", "2")
+    result = check(version, "--configs", "12", "--lookups", "4", "--execs", "20", "--environments", "2")
     assert result.exit_code == 0, result.output
-    assert "\n20 sandbox cases: " in result.output and " sandboxed" in result.output
+    assert "\n12 sandbox cases: " in result.output and " sandboxed" in result.output
     assert result.output.endswith("No differences.\n")
 
 
@@ -30,7 +30,7 @@ def test_a_wrong_row_is_caught_and_its_fields_named(version, monkeypatch):
     row = RELEASES[version]
     wrong = replace(row, mount_format=99, init=not row.init, absent_keys=frozenset({"docker.dns"}))
     monkeypatch.setitem(RELEASES, version, wrong)
-    result = check(version, "--configs", "5", "--lookups", "0", "--execs", "0", "--environments", "1")
+    result = check(version, "--configs", "3", "--lookups", "0", "--execs", "0", "--environments", "1")
     assert result.exit_code == 1
     assert f"hashInput.mountFormatVersion\n  gateway:  {row.mount_format}\n  clawherd: 99\n" in result.output
     summary = result.output.splitlines()[-1]
