@@ -49,6 +49,8 @@ def plan_mounts(config: Config, identity: Identity, docker: Docker, disk: Disk) 
         # The gateway makes its synced folder just before it hashes, so that one counts even if it isn't there yet.
         synced_root = paths.join(config.gateway.state_dir, "sandbox/skills-workspaces", slug, _SYNCED_SKILLS)
         synced = [paths.join(synced_root if access == "rw" else scratch, "skills")]
+        if is_own and access != "rw":  # it syncs no workspace into itself
+            synced = []
         for name in ("skills", ".agents/skills"):
             source = paths.join(workspace, name)
             if source in synced or _holds_skills(workspace, source, disk):

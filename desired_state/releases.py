@@ -26,6 +26,7 @@ class Release:
     roster: Literal["list", "entries"] = "list"
     absent_keys: frozenset[str] = frozenset({"perSession", "browser.noVncEnabled"})
     setup_command_lists: bool = True
+    trims_binds: bool = True  # before it requires an absolute source
     vets_browser_binds: bool = True  # when it loads the config
     unset_variable_is_error: bool = False
     reserved_variables: str = field(default=names.RESERVED_2026_5, repr=False)
@@ -158,6 +159,7 @@ _2026_9_6 = Release(
     reserved_variables=names.RESERVED_2026_9,
     untrusted_variables=names.UNTRUSTED_2026_9,
     bare_env_names=False,
+    trims_binds=False,
     may_skip_normalisation=False,
     default_workspace_follows_state=True,
     key_syntax="strict",

@@ -16,10 +16,10 @@ _HOME_SECRETS = (".aws", ".cargo", ".config", ".docker", ".gnupg", ".netrc", ".n
 _RESERVED_TARGETS = ("/workspace", "/agent")
 
 
-def check_block(path: KeyPath, block: Docker | Browser, docker: Docker) -> None:
+def check_block(path: KeyPath, block: Docker | Browser, docker: Docker, release: Release) -> None:
     """What makes one `docker` or `browser` block, taken alone, invalid."""
     for index, bind in enumerate(block.get("binds", [])):
-        if not trim(bind).startswith("/"):
+        if not (trim(bind) if release.trims_binds else bind).startswith("/"):
             raise InvalidConfig((*path, "binds", index), "must be /absolute/source:/target, with :ro if read-only")
     if fault := _network_fault(block.get("network", ""), docker):
         raise InvalidConfig((*path, "network"), fault)

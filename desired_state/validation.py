@@ -88,9 +88,11 @@ def _check_sandbox(path: KeyPath, sandbox: Sandbox, release: Release) -> None:
     docker = sandbox.get("docker", {})
     if isinstance(docker.get("setupCommand"), list) and not release.setup_command_lists:
         raise InvalidConfig((*path, "docker", "setupCommand"), f"must be text in gateway release {release.version}")
-    security.check_block((*path, "docker"), docker, docker)
     browser = sandbox.get("browser", {})
-    security.check_block((*path, "browser"), browser if release.vets_browser_binds else browser | {"binds": []}, docker)
+    if not release.vets_browser_binds:
+        browser = browser | {"binds": []}
+    security.check_block((*path, "docker"), docker, docker, release)
+    security.check_block((*path, "browser"), browser, docker, release)
 
 
 def _node_at(tree: Any, path: Iterable[str | int]) -> Any:
