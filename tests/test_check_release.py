@@ -30,7 +30,7 @@ def test_a_wrong_row_is_caught_and_its_fields_named(version, monkeypatch):
     row = RELEASES[version]
     wrong = replace(row, mount_format=99, init=not row.init, absent_keys=frozenset({"docker.dns"}))
     monkeypatch.setitem(RELEASES, version, wrong)
-    result = check(version, "--configs", "3", "--lookups", "0", "--execs", "0", "--environments", "1")
+    result = check(version, "--configs", "5", "--lookups", "0", "--execs", "0", "--environments", "1")
     assert result.exit_code == 1
     assert f"hashInput.mountFormatVersion\n  gateway:  {row.mount_format}\n  clawherd: 99\n" in result.output
     summary = result.output.splitlines()[-1]
