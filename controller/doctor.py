@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from controller import status_socket
 from controller.publish import unpublished
 from controller.report import survey
 from controller.world import World
@@ -112,5 +113,9 @@ def _link(world: World) -> Check:
             "Link",
             "failure",
             "the gateway does not have the YAML's latest edit; run `clawherd run` or `clawherd publish`",
+        )
+    if status_socket.ask(world.memory.folder, {}) is None:
+        return Check(
+            "Link", "warning", "no controller runs, so nothing publishes edits or prunes; start `clawherd run`"
         )
     return Check("Link", "ok", f"the gateway includes {loaded.yaml_file}")

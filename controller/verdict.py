@@ -14,8 +14,8 @@ _ADVICE = "check --release and the gateway's variables, locale and mounts (`claw
 
 PASSED_OVER = Cause(
     "PassedOver",
-    "a turn ran without the container that clawherd built: it was a direct message, the agent runs on the host, "
-    f"or the name or hash is wrong; {_ADVICE}",
+    "a turn ran without the container that clawherd built: it failed, it was a direct message, the agent runs on "
+    f"the host, or the name or hash is wrong; {_ADVICE}",
 )
 DISPUTED = Cause("HashMismatch", f"the gateway built a container with another name or hash than ours; {_ADVICE}")
 

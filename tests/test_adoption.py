@@ -1,5 +1,7 @@
 """The real gateway and clawherd accept each other's containers."""
 
+import os
+
 import pytest
 
 from tests.lab.gateway import LiveSite
@@ -11,7 +13,8 @@ WARM, OWN = "agent:main:warm", "agent:main:own"
 
 @pytest.mark.parametrize(
     ("release", "moved", "access"),
-    [("2026.9.6", True, "rw"), ("2026.9.6", False, "none"), ("2026.5.22", False, "ro")],
+    [("2026.9.6", True, "rw"), ("2026.9.6", False, "none"), ("2026.5.22", False, "ro")]
+    + [(release, False, "rw") for release in os.environ.get("CLAWHERD_TEST_RELEASES", "").split()],
 )
 def test_each_accepts_the_others_containers(make_site, release, moved, access):
     live = make_site(release, kind=LiveSite, moved=moved)

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, since start-up is most of a short command's time."""
 
+import gc
 import sys
 from typing import Any
 
@@ -47,6 +48,7 @@ def main() -> None:
     For completion in bash, run eval "$(_CLAWHERD_COMPLETE=bash_source clawherd)". zsh_source and fish_source do the
     same for those shells.
     """
+    gc.set_threshold(20_000)  # imports and large fleets make many objects and little garbage
 
 
 for _module in (collecting, explaining, planning, recreating, running, setting_up, status, suspending):
