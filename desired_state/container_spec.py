@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from desired_state import flags, labels, paths
+from desired_state import flags, labels
 from desired_state.collation import sort_key
 from desired_state.config import Config
 from desired_state.errors import Refusal
@@ -11,7 +11,6 @@ from desired_state.javascript import object_order, trim
 from desired_state.record import Record
 
 KEEP_ALIVE = ["sleep", "infinity"]
-_PODMAN_INIT = "/run/podman-init"
 
 
 def container_spec(config: Config, record: Record, *, seccomp: str | None = None, rootless: bool = False) -> Any:
@@ -76,9 +75,6 @@ def _environment(config: Config, configured: dict[str, str]) -> list[str]:
 def _adapt_to_podman(host: dict[str, Any], record: Record, rootless: bool) -> None:
     if not record.settings.tmpfs_configured:
         del host["Tmpfs"]["/run"]
-    for target in map(paths.normalise, [*host["Tmpfs"], *(bind.target for bind in record.binds)]):
-        if paths.is_inside(target, _PODMAN_INIT) or paths.is_inside(_PODMAN_INIT, target):
-            raise Refusal("invalid-value", f"the mount at {target} would hide Podman's init process")
     if not rootless:
         return
     host["UsernsMode"] = "keep-id"

@@ -79,6 +79,9 @@ def check_creatable(config: Config, record: Record, disk: Disk) -> None:
     gateway, backend = config.gateway, record.settings.backend
     if record.settings.browser["enabled"] and not backend.browsers:
         raise Refusal("no-browser", f"with a browser, every turn on {backend.name} fails; turn browser.enabled off")
+    if backend.runtime_tag:
+        tmpfs = record.docker["tmpfs"] if record.settings.tmpfs_configured else []
+        security.check_podman_init([*(entry.partition(":")[0] for entry in tmpfs), *(b.target for b in record.binds)])
     roots = (record.mounts.workspace, record.identity.workspace)
     security.check_create(record.docker, roots, gateway, config.release, disk)
     if not (config.release.plans_mounts and backend.translates_sources):

@@ -13,6 +13,7 @@ from desired_state.schema import Browser, Docker
 
 _SYSTEM_PATHS = "/etc /private/etc /proc /sys /dev /root /boot /run /var/run /private/var/run"
 _HOME_SECRETS = (".aws", ".cargo", ".config", ".docker", ".gnupg", ".netrc", ".npm", ".ssh")
+_PODMAN_INIT = "/run/podman-init"
 _RESERVED_TARGETS = ("/workspace", "/agent")
 
 
@@ -44,6 +45,12 @@ def check_create(docker: Docker, roots: tuple[str, ...], gateway: Gateway, relea
         _check_bind(Bind.parse(text), docker, roots, gateway, release, disk)
     if fault := _network_fault(docker["network"], docker):
         raise Refusal("network-blocked", f"docker.network: {fault}")
+
+
+def check_podman_init(targets: list[str]) -> None:
+    for target in map(paths.normalise, targets):
+        if paths.is_inside(target, _PODMAN_INIT) or paths.is_inside(_PODMAN_INIT, target):
+            raise Refusal("invalid-value", f"the mount at {target} would hide Podman's init process")
 
 
 def _network_fault(network: str, docker: Docker) -> str | None:
