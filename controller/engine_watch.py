@@ -13,7 +13,7 @@ from observers.engine_events import EngineEvents, Event
 
 _PING_SECONDS = 15.0
 _RECONNECT_SECONDS = 1.0
-_BATCH_SECONDS = 0.1
+_BATCH_SECONDS = 0.3
 _MOST_IDS_IN_A_FILTER = 50
 
 
@@ -78,7 +78,9 @@ class EngineWatch:
                 self._events.reconnect()
             if world.dirty or relist or was_down or world.engine_problem:
                 self._wake()
-            time.sleep(_BATCH_SECONDS if len(ids) > 1 or world.engine_problem else 0.01)
+            # In a burst most events are about our own work, whose outcome the workers have seen already.
+            in_burst = len(ids) > 1 or world.inventory.in_hand or world.engine_problem
+            time.sleep(_BATCH_SECONDS if in_burst else 0.01)
 
     def _observe(self, ids: set[str], relist: bool, images: bool) -> None:
         world = self._world

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from tenacity import RetryCallState, Retrying, wait_exponential_jitter
 
@@ -57,10 +58,13 @@ class Executor:
         """Raises `EngineDown`. Any other failure is this sandbox's alone, and is kept for `plan()`."""
         assessment, action = None, None
         try:
-            assessment = look(self._world, name)
+            assessment = self._world.assess(name)
+            if not _is_harmless(assessment):
+                assessment = look(self._world, name)
             action = assessment.decision and assessment.decision.action
-            if action and self._world.memory.acting and not self._stopping.is_set():
+            if action and not self._stopping.is_set():
                 self._carry_out(assessment, action)
+            return
         except Stopping:
             return
         except Refusal as refusal:
@@ -70,8 +74,7 @@ class Executor:
         except EngineDown as error:
             self._engine.ping()  # if it answers, only this container hangs
             self.fail(name, assessment, action, Cause("EngineTimedOut", str(error)))
-        if action and self._world.memory.acting:
-            relist(self._world, name)
+        relist(self._world, name)
 
     def fail(self, name: str, assessment: Assessment | None, action: Action | None, cause: Cause) -> None:
         world = self._world
@@ -118,6 +121,8 @@ class Executor:
             else:
                 self._remove(target.id)
             self._done(name, action)
+        if action.verb not in (Verb.REMOVE, Verb.DISCARD):
+            relist(self._world, name)
         return None
 
     def _build_and_swap(self, assessment: Assessment, action: Action) -> None:
@@ -142,7 +147,7 @@ class Executor:
                 kept = True  # from here on it may have the real name, and only the planner may take it away
                 self._swap(after, next_step)
             else:
-                self._rename(built, self._aside(name, Role.STAGED))
+                self._record([self._rename(built, self._aside(name, Role.STAGED))], [])
                 kept = True
         finally:
             if not kept:
@@ -156,19 +161,21 @@ class Executor:
         """Nothing slow stands between the look that allowed this and the two renames."""
         name, old, new = assessment.desired.name, action.target, action.staged
         assert new
+        renamed = []
         if old:
             with ignoring(404):
-                self._rename(old, self._aside(name, Role.RETIRED))
+                renamed.append(self._rename(old, self._aside(name, Role.RETIRED)))
         try:
-            self._rename(new, name)
+            renamed.append(self._rename(new, name))
         except EngineRefused:
-            if any(container.name == name for container in self._engine.containers_named(name)):
+            if any(held == name for _, held, _ in relist(self._world, name)):
                 _log.info("the gateway created %s first", name)
                 return
             if old:
                 with ignoring(404, 409):
                     self._rename(old, name)
             raise
+        self._record(renamed, [])
         changes = []
         if old and action.reason == "ConfigChanged":
             with suppress(EngineRefused, EngineDown):
@@ -191,9 +198,10 @@ class Executor:
         assert self._world.memory.owner
         return names.aside(name, role, self._world.memory.owner)
 
-    def _rename(self, container: Container, name: str) -> None:
+    def _rename(self, container: Container, name: str) -> Container:
         with self._engine.calling("rename") as api:
             api.rename(container.id, name)
+        return replace(container, name=name)
 
     def _remove(self, container: str) -> None:
         """Volumes stay. Only for a container that no turn can find."""
@@ -202,6 +210,12 @@ class Executor:
                 with suppress(OSError):
                     api.kill(container)
             api.remove_container(container, force=True, v=False)
+        self._record([], [container])
+
+    def _record(self, renamed: list[Container], removed: list[str]) -> None:
+        """Saves listing what we have just done."""
+        with self._world.lock:
+            self._world.take_containers(renamed, removed)
 
     def _done(self, name: str, action: Action, detail: str = "") -> None:
         if action.verb is not Verb.DISCARD:
@@ -217,3 +231,12 @@ class Executor:
             extra={"fields": fields},
         )
         self._count(action, "success")
+
+
+def _is_harmless(assessment: Assessment) -> bool:
+    """Whether the next step only starts a container that nobody can find, and runs nothing of the user's in it."""
+    desired, observed, _, decision = assessment
+    action = decision and decision.action
+    if not action or action.verb is not Verb.CREATE or action.staged:
+        return False
+    return not desired.records[0].setup_command and bool(observed.images.get(desired.records[0].docker["image"]))

@@ -61,7 +61,7 @@ def trace(config: Config, scope_key: str, stores: Stores, disk: Disk) -> Identit
 
     for agent in agents:
         main = stores.get(agent.id, "global" if config.global_scope else f"agent:{agent.id}:main")
-        if main and not main.traits.opted_out and config.release.direct_message_keys:
+        if main and not (config.release.opt_outs and main.traits.opted_out) and config.release.direct_message_keys:
             return _direct_message(config, agent, f"agent:{agent.id}:chat:default:direct:peer", scope_key, disk)
     if stores.has_sessions(agent_id):
         return _underivable("no stored session leads to it, but a cron run or an incognito chat may")

@@ -24,7 +24,9 @@ from controller import executor, names, plan
 plan._Planner._busy = plan._Planner._turn = lambda *_: None
 rename = executor.Executor._rename
 def remove_instead(self, container, name):
-    self._remove(container.id) if names.Role.RETIRED in name else rename(self, container, name)
+    if names.Role.RETIRED in name:
+        self._remove(container.id)
+    return rename(self, container, name)
 executor.Executor._rename = remove_instead
 from controller.cli import main
 main()
