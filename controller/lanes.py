@@ -6,7 +6,7 @@ from controller.assessor import Assessment
 from controller.decision import Phase, Verb
 from controller.work_queue import Lane
 
-_WIDTH = min(max(2 * (os.cpu_count() or 1), 4), 16)
+_WIDTH = min(max(2 * (os.cpu_count() or 1), 8), 16)
 _QUICK = Lane("quick", _WIDTH)
 _BUILD = Lane("build", _WIDTH)
 _REMOVE = Lane("remove", _WIDTH, yields=True)  # nobody waits for a removal
