@@ -227,4 +227,5 @@ class Assessor:
         observed.suspended |= requests.uninstalling and not observed.withdraw and not observed.retired
         observed.rebuild_requested = live is not None and requests.rebuild.get(name) == live.id
         failure = findings.failures.get(name)
-        observed.failure = failure._replace(retry_at=0.0) if failure and failure.at < world.retry_at else failure
+        is_due = failure and not world.retry_at <= failure.at <= self._now
+        observed.failure = failure._replace(retry_at=0.0) if failure and is_due else failure

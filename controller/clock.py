@@ -19,6 +19,7 @@ class Clock:
         if abs(self._offset - before) <= _JUMP_SECONDS:
             return False
         self.jumped_at = time.time()
+        self.started_at = min(self.started_at, self.jumped_at)
         _log.warning("the clock jumped by %.0f s; every sandbox counts as just used", self._offset - before)
         return True
 

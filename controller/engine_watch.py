@@ -1,5 +1,6 @@
 """Keeps the world's picture of the engine current, on a thread of its own: a hung engine must not stop the loop."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -11,6 +12,7 @@ from observers.config_error import ConfigError
 from observers.engine import EngineDown, EngineRefused
 from observers.engine_events import EngineEvents, Event
 
+_log = logging.getLogger(__name__)
 _PING_SECONDS = 15.0
 _RECONNECT_SECONDS = 1.0
 _BATCH_SECONDS = 0.3
@@ -72,8 +74,11 @@ class EngineWatch:
             try:
                 self._observe(ids, relist or was_down, images)
             except (EngineDown, EngineRefused, ConfigError) as error:
-                with world.lock:
-                    world.engine_problem = str(error)
+                world.engine_problem = str(error)
+            except Exception as error:  # this thread must not die, and nothing may be done on half a picture
+                world.engine_problem = f"clawherd cannot make sense of the engine's answer ({type(error).__name__})"
+                if not was_down:
+                    _log.exception("internal error while reading the engine")
             if was_down and not world.engine_problem:
                 self._events.reconnect()
             if world.dirty or relist or was_down or world.engine_problem:

@@ -78,7 +78,8 @@ class World:
     @property
     def retry_at(self) -> float:
         """Failures from before this are due again."""
-        return max(self.clock.started_at if self.memory.acting else 0.0, self.clock.jumped_at, self.requests.retry_at)
+        asked_at = self.requests.retry_at if self.requests.retry_at <= time.time() else 0.0
+        return max(self.clock.started_at if self.memory.acting else 0.0, self.clock.jumped_at, asked_at)
 
     def blind(self, agent: str | None) -> Cause | None:
         """What cannot be read, of all that this agent's sandboxes depend on; for None, any agent's."""
@@ -235,7 +236,7 @@ class World:
         if self.clock.has_jumped():
             self.inputs.changed_at = self.clock.jumped_at
             for tracked in self.inventory.by_id.values():
-                tracked.since, tracked.processes = self.clock.jumped_at, None
+                tracked.since, tracked.processes, tracked.last_exec = self.clock.jumped_at, None, 0.0
             self.reindex()
 
     def assess(self, name: str) -> Assessment:

@@ -1,5 +1,6 @@
 """Checks a config against the schema and one release, and words the first fault for the person who typed it."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
@@ -118,6 +119,12 @@ def _cause(path: KeyPath, error: ErrorDetails) -> str:
             return "belongs in the docker section; check the indentation"
         meant = _nearest(key, tuple(valid), 0.5)
         return f"unknown key; did you mean {meant}?" if meant else f"unknown key; valid here: {', '.join(valid)}"
+    if (
+        error["type"].endswith("_type")
+        and re.fullmatch(r"-?[0-9.]+|true|false", str(error["input"]))
+        and isinstance(error["input"], str)
+    ):
+        return f"must be {shape(Document).at(path).describe()}, without quotes"
     if error["type"].endswith("_type"):
         return (
             ("has no value; it " if error["input"] is None else "") + "must be " + shape(Document).at(path).describe()

@@ -5,6 +5,7 @@ Three parties may each have their own path for one folder: the gateway, the engi
 
 import os
 import stat
+from contextlib import suppress
 
 from desired_state import paths
 from desired_state.gateway import EngineMount, Gateway, Owner
@@ -60,7 +61,8 @@ class GatewayDisk:
         real = paths.join(parent, name) if name in ("", ".", "..") else f"{parent.rstrip('/')}/{name}"
         status = self._link_status(real)
         if status and stat.S_ISLNK(status.st_mode) and hops < _MAX_SYMLINKS:
-            real = self.real_path(os.path.join(parent, os.readlink(self.local(real) or real)), hops + 1)
+            with suppress(OSError):  # it was replaced this instant
+                real = self.real_path(os.path.join(parent, os.readlink(self.local(real) or real)), hops + 1)
         self._real_paths[path] = real
         return real
 

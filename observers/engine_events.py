@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_random_exponential
@@ -38,18 +39,17 @@ class EngineEvents:
         """A stream has no timeout, so one that fell silent in an outage must be cut from outside."""
         stream, self._stream = self._stream, None
         if stream is not None:
-            try:
+            with suppress(Exception):  # it has ended already, or is of a kind that cannot be closed, as over SSH
                 stream.close()
-            except (OSError, AttributeError):
-                return  # it had ended already
 
     def _follow(self) -> None:
         with self._engine.calling("events") as api:
             self._stream = stream = api.events(decode=True, filters={"type": ["container", "image"]})
         self._deliver(Event("reconnected"))
-        for raw in stream:
-            if event := _event(raw):
-                self._deliver(event)
+        with suppress(Exception):  # a stream that is cut in mid-event can fail in any layer of the client
+            for raw in stream:
+                if event := _event(raw):
+                    self._deliver(event)
 
 
 def _event(raw: Any) -> Event | None:

@@ -24,7 +24,7 @@ class SessionStores:
     def locate(self, config: Config, disk: GatewayDisk, only: str | None = None) -> list[Change]:
         """Finds the stores, also those of agents that left the config: a turn of theirs may still run."""
         agents_folder = os.path.join(disk.state_dir, "agents")
-        on_disk = sorted(os.listdir(agents_folder)) if os.path.isdir(agents_folder) else []
+        on_disk = sorted(glob.glob("*", root_dir=agents_folder))
         known, self.files, self._by_agent, self.folders = self.files, {}, {}, {agents_folder}
         for agent in [only] if only else dict.fromkeys([*(a.id for a in config.agents()), *on_disk]):
             for path in _store_paths(config, disk, agent):
