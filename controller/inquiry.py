@@ -13,6 +13,7 @@ from desired_state.identity import REQUIRED, Identity, agent_of, identify, sandb
 from desired_state.javascript import trim
 from desired_state.record import Record, check_creatable, derive, derive_browser
 from desired_state.sessions import Session
+from observers.disk import GatewayDisk
 from observers.engine import Engine, EngineDown, EngineRefused
 from observers.facts import Unreadable
 from observers.gateway import find_gateway, gateway_user, has_run, native_gateway
@@ -41,7 +42,7 @@ class Inquiry:
         self, inputs: Inputs, key: str | None, agent: str | None, session_id: str | None, to: str | None
     ) -> None:
         self.config = config = inputs.loaded.config
-        self.disk = inputs.disk
+        self.disk = GatewayDisk(inputs.disk.gateway, inputs.disk.own_mounts)
         agent = agent and session_keys.normalise_agent_id(agent)
         if key is None:
             matches = self._find(agent, "sessionId", session_id) if session_id else []

@@ -5,17 +5,20 @@ import signal
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from controller import __version__, status_socket
+from controller.answers import about_session
 from controller.http_server import Endpoints
 from controller.loop import Controller
 from controller.metrics import FleetCollector, Metrics
 from controller.reclaimable import measure, unused_folders
 from controller.report import report
 from controller.world import World
+from desired_state.errors import Refusal
 from observers.engine import Engine
+from observers.facts import Unreadable
 from observers.options import Options
 
 _log = logging.getLogger(__name__)
@@ -67,10 +70,20 @@ def serve(options: Options, *, once: bool, dry_run: bool, listen: tuple[str, int
 
 
 def _answer(controller: Controller, question: dict[str, Any]) -> dict[str, Any] | None:
-    """None if the command means another config or release than ours."""
+    """None if the command means another config or release than ours, or has an error to report for itself."""
     world = controller.world
     ours = {"config": world.inputs.loaded.file, "release": world.config.release.version}
     if any(question.get(key) not in (None, value) for key, value in ours.items()):
+        return None
+    if "session" in question:
+        world.observe_config()
+        controller.wake()
+        with suppress(Refusal, Unreadable):
+            return (
+                None
+                if world.inputs.error or world.engine_problem
+                else about_session(world.inputs, world.engine, question)
+            )
         return None
     controller.catch_up()
     answer = report(world, list(controller.board.entries), controller.conditions, stats=bool(question.get("stats")))

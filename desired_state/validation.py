@@ -119,16 +119,11 @@ def _cause(path: KeyPath, error: ErrorDetails) -> str:
             return "belongs in the docker section; check the indentation"
         meant = _nearest(key, tuple(valid), 0.5)
         return f"unknown key; did you mean {meant}?" if meant else f"unknown key; valid here: {', '.join(valid)}"
-    if (
-        error["type"].endswith("_type")
-        and re.fullmatch(r"-?[0-9.]+|true|false", str(error["input"]))
-        and isinstance(error["input"], str)
-    ):
-        return f"must be {shape(Document).at(path).describe()}, without quotes"
     if error["type"].endswith("_type"):
-        return (
-            ("has no value; it " if error["input"] is None else "") + "must be " + shape(Document).at(path).describe()
-        )
+        given, expected = error["input"], shape(Document).at(path).describe()
+        if isinstance(given, str) and re.fullmatch(r"-?[0-9.]+|true|false", given):
+            return f"must be {expected}, without quotes"
+        return f"has no value; it must be {expected}" if given is None else f"must be {expected}"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("String should", "must")
 
 

@@ -114,6 +114,16 @@ def test_where_agrees_with_the_container(site, user):
         assert (answer["hostPath"], answer["survivesRebuild"]) == (host_path, host_path is not None)
 
 
+def test_a_running_controller_gives_the_same_answers(two):
+    questions = [("explain", "--agent", "work"), ("where", "--session", MAIN, "out.txt")]
+    alone = [two.json(*question) for question in questions]
+    two.start()
+    assert [two.json(*question) for question in questions] == alone
+    two.cli("explain", "--agent", "nobody", code=1)
+    replace_file(two.config_file, "agents: [")
+    two.cli(*questions[0], code=2)
+
+
 def test_explain_names_the_rule_and_where_commands_run(site):
     site.configure({"mode": "non-main"}, tools={"exec": {"host": "gateway"}})
     site.session("agent:main:guest", sandbox="required")

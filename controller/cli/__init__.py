@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, since start-up is most of a short command's time."""
 
+import atexit
 import gc
 import sys
 from typing import Any
@@ -49,6 +50,7 @@ def main() -> None:
     same for those shells.
     """
     gc.set_threshold(20_000)  # imports and large fleets make many objects and little garbage
+    atexit.register(gc.freeze)  # and collecting them on the way out takes a tenth of a short command's time
 
 
 for _module in (collecting, explaining, planning, recreating, running, setting_up, status, suspending):

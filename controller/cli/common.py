@@ -112,10 +112,10 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value))
 
 
-def ask_controller(options: Options, *, stats: bool = False) -> Report | None:
+def ask_controller(options: Options, **question: Any) -> Report | None:
     folder = os.path.join(native_gateway(options).state_dir, "clawherd")
     answer: Report | None = status_socket.ask(
-        folder, {"config": options.config, "release": options.release, "stats": stats}
+        folder, {"config": options.config, "release": options.release, **question}
     )
     return answer
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from controller.cli import output
-from controller.cli.common import print_json, with_options
+from controller.cli.common import ask_controller, print_json, with_options
 from observers.engine import Engine
 from observers.options import Options
 
@@ -25,13 +25,17 @@ def _session_options(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _inquire(options: Options, engine: Engine, **which: str | None) -> Any:
-    from controller.inquiry import Inquiry, read_inputs
-
+def _inquire(options: Options, which: dict[str, str | None], **details: Any) -> dict[str, Any]:
     which = {name: value if value and value.strip() else None for name, value in which.items()}
     if not any(which.values()):
         raise click.UsageError("name a session with --session, --session-id, --to or --agent")
-    return Inquiry(read_inputs(options, engine), which["session"], which["agent"], which["session_id"], which["to"])
+    if answer := ask_controller(options, **which, **details):
+        return answer
+    from controller.answers import about_session
+    from controller.inquiry import read_inputs
+
+    engine = Engine(read_seconds=_ENGINE_SECONDS)
+    return about_session(read_inputs(options, engine), engine, which | details)
 
 
 @click.command()
@@ -49,7 +53,7 @@ def explain(options: Options, as_json: bool, host: str | None, elevated: bool | 
       clawherd explain --session agent:main:main
       clawherd explain --to +15555550123 --elevated
     """
-    answer = _inquire(options, Engine(read_seconds=_ENGINE_SECONDS), **which).explanation(host, elevated)
+    answer = _inquire(options, which, host=host, elevated=elevated)
     if as_json:
         print_json(answer)
         return
@@ -95,10 +99,7 @@ def where(options: Options, as_json: bool, path: str, **which: str | None) -> No
       clawherd where --session agent:main:main report.md
       clawherd where --session agent:main:main /tmp/out.csv
     """
-    from controller.whereabouts import whereabouts
-
-    engine = Engine(read_seconds=_ENGINE_SECONDS)
-    answer = whereabouts(_inquire(options, engine, **which), engine, path)
+    answer = _inquire(options, which, path=path)
     if as_json:
         print_json(answer)
         return
