@@ -46,6 +46,7 @@ class Gateway:
     cwd: str
     user: Owner
     mounts: tuple[EngineMount, ...] | None = None  # None unless it runs in a container
+    default_state_dir: str = "~/.openclaw"
 
     def variable(self, name: str) -> str:
         return trim(self.env.get(name, ""))
@@ -60,7 +61,7 @@ class Gateway:
 
     @cached_property
     def state_dir(self) -> str:
-        return self.expand(self.variable("OPENCLAW_STATE_DIR") or self.env.get(LEGACY_STATE) or "~/.openclaw")
+        return self.expand(self.variable("OPENCLAW_STATE_DIR") or self.default_state_dir)
 
     @cached_property
     def language(self) -> str:
@@ -75,10 +76,6 @@ class Gateway:
             return path
         mount = covering_mount(self.mounts, path)
         return paths.rebase(path, mount.target, mount.source) if mount and mount.source else None
-
-
-# Not a variable of the gateway's: where it falls back to an old state folder, it does so with none set.
-LEGACY_STATE = "legacy state folder"
 
 
 def covering_mount(mounts: tuple[EngineMount, ...], path: str) -> EngineMount | None:

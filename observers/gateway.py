@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from desired_state import paths
-from desired_state.gateway import LEGACY_STATE, EngineMount, Gateway, Owner, covering_mount
+from desired_state.gateway import EngineMount, Gateway, Owner, covering_mount
 from observers.config_error import ConfigError
 from observers.disk import GatewayDisk
 from observers.engine import Engine, mount_table, timestamp
@@ -60,7 +60,7 @@ def native_gateway(options: Options) -> Gateway:
         gateway = _with_state(gateway, os.path.abspath(os.path.expanduser(options.state_dir)))
     elif not gateway.variable("OPENCLAW_STATE_DIR") and not os.path.exists(gateway.state_dir):
         legacy = paths.join(gateway.home, ".clawdbot")
-        gateway = replace(gateway, env=env | {LEGACY_STATE: legacy}) if os.path.exists(legacy) else gateway
+        gateway = replace(gateway, default_state_dir=legacy) if os.path.exists(legacy) else gateway
     return gateway
 
 

@@ -20,7 +20,6 @@ DEBIAN = {
     "podman": "podman",
     "catatonit": "catatonit",
     "newuidmap": "uidmap",
-    "fuse-overlayfs": "fuse-overlayfs",
     "ssh": "openssh-client",
     "sshd": "openssh-server",
     "containerd": "containerd",
