@@ -205,7 +205,8 @@ class Executor:
 
     def _remove(self, container: str) -> None:
         """Volumes stay. Only for a container that no turn can find."""
-        with ignoring(404), self._engine.calling("remove", slow=True) as api:
+        # 409: its removal is under way, begun by someone else or by us before a crash.
+        with ignoring(404, 409), self._engine.calling("remove", slow=True) as api:
             if self._engine.is_podman:  # whose forced removal first waits ten seconds for a polite stop
                 with suppress(OSError):
                     api.kill(container)

@@ -30,7 +30,8 @@ class WorkQueue:
         self._closed = False
 
     def __len__(self) -> int:
-        return len(self._queued) + len(self._active)
+        with self._idle:  # a key is in neither for an instant as it moves on
+            return len(self._queued) + len(self._active)
 
     def update(self, work: Mapping[str, tuple[Lane, float] | None]) -> None:
         """Each key's lane and priority, the highest first; or None if it needs no work after all.

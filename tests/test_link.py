@@ -191,6 +191,5 @@ def test_a_yaml_edit_reaches_the_next_turn_and_uninstall_leaves_a_working_gatewa
     assert list(live.containers()) == [live.explain(used)["name"]]
     assert controller.stop() == 0
     assert "$include" not in live.config_file.read_text()
-    live.down()
-    live.up()
+    live.restart()
     assert live.turn(unused, "cat /tmp/edition") == ["second"]

@@ -131,6 +131,10 @@ class Cluster:
             self.start(self._programs / name, f"--kubeconfig={self.folder}/kubeconfig", "--leader-elect=false")
         for name, value in _KERNEL_SETTINGS.items():
             self.run("mount", "--bind", self._write(name.replace("/", "."), f"{value}\n"), f"/proc/sys/{name}")
+        # On disk, but at a path short enough for the kubelet's sockets.
+        for folder in f"{self.folder}/kubelet", "/var/lib/kubelet":
+            self.run("mkdir", folder)
+        self.run("mount", "--bind", f"{self.folder}/kubelet", "/var/lib/kubelet")
         archive = self.folder / "images.tar"
         run(tools.program("docker"), "save", "-o", archive, pause, *references)
         self.ctr("images", "import", archive)
@@ -160,7 +164,6 @@ class Cluster:
             self._programs / "kubelet",
             f"--config={self._write('kubelet.yaml', kubelet)}",
             f"--kubeconfig={self.folder}/kubeconfig",
-            f"--root-dir={self.folder}/kubelet",
             f"--node-ip={NODE}",
             "--hostname-override=node",
         )

@@ -104,6 +104,10 @@ class LiveSite(Site):
         eventually(self._is_ready, 240)
         return self
 
+    def restart(self):
+        self.api.restart(self.gateway_id, timeout=60)
+        eventually(self._is_ready, 240)
+
     def down(self):
         print(self.gateway_log()[-4000:])
         self.api.remove_container(self.gateway_id, force=True)
