@@ -17,7 +17,7 @@ from desired_state.container_spec import container_spec
 from desired_state.errors import Refusal
 from desired_state.record import Record, check_creatable
 from observers.disk import GatewayDisk
-from observers.engine import EngineRefused
+from observers.engine import EngineRefused, close_stream
 from observers.facts import Container, Image
 
 _KEPT_OUTPUT_BYTES = 1 << 17
@@ -139,9 +139,10 @@ class Builder:
         def follow() -> int | None:
             with self._engine.calling("exec", slow=True) as api:
                 exec_id = api.exec_create(container_id, command)["Id"]
-                for chunk in api.exec_start(exec_id, stream=True):
+                for chunk in (stream := api.exec_start(exec_id, stream=True)):
                     output.extend(chunk)
                     del output[:-_KEPT_OUTPUT_BYTES]
+                close_stream(stream)
                 while (result := api.exec_inspect(exec_id))["Running"]:  # it may close its output and go on
                     time.sleep(0.05)
             code: int | None = result["ExitCode"]

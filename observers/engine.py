@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -118,6 +118,11 @@ class Engine:
             self._client(slow=False)
         client = docker.from_env(version=self._version, timeout=timeout, max_pool_size=self._connections).api
         client.trust_env = False  # else every call scans the environment for proxies
+        adapter: Any = client.get_adapter(client.base_url)
+        if client.base_url.startswith("http+docker://"):
+            # The client keeps a pool for each URL, and so for each container, whose sockets wait for the collector.
+            pool = adapter.get_connection(client.base_url)
+            adapter.get_connection = lambda url, proxies=None: pool
         if self._version is None:
             self.is_podman = any("Podman" in part["Name"] for part in client.version().get("Components") or [])
             self._version = client.api_version
@@ -131,6 +136,12 @@ def ignoring(*statuses: int) -> Iterator[None]:
     except EngineRefused as error:
         if error.status not in statuses:
             raise
+
+
+def close_stream(stream: Any) -> None:
+    with suppress(Exception):  # it has ended already, or is of a kind that cannot be closed, as over SSH
+        stream.close()
+        stream._response.close()  # which holds the socket open, and which the stream does not close
 
 
 def timestamp(text: str) -> float:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from tenacity import Retrying, retry_if_exception_type, stop_when_event_set, wait_random_exponential
 
-from observers.engine import Engine, EngineDown, EngineRefused
+from observers.engine import Engine, EngineDown, EngineRefused, close_stream
 
 _LIFE_CYCLE = {"create", "start", "restart", "destroy", "remove", "rename", "pause", "unpause"}
 
@@ -39,8 +39,7 @@ class EngineEvents:
         """A stream has no timeout, so one that fell silent in an outage must be cut from outside."""
         stream, self._stream = self._stream, None
         if stream is not None:
-            with suppress(Exception):  # it has ended already, or is of a kind that cannot be closed, as over SSH
-                stream.close()
+            close_stream(stream)
 
     def _follow(self) -> None:
         with self._engine.calling("events") as api:

@@ -419,3 +419,14 @@ def test_two_gateways_whose_names_clash(make_site):
     ours.delete_session(A)
     assert ours.converge() == []
     assert ours.only_container() == container_id
+
+
+def test_builds_leave_no_sockets_open(site):
+    site.configure({"docker": {"setupCommand": "true"}}, herd={"keepWarm": [A]})
+    controller = site.start()
+    open_files = []
+    for edition in range(12):
+        site.configure({"docker": {"pidsLimit": 100 + edition}})
+        eventually(lambda: settled(site, 1))
+        open_files.append(controller.metric("process_open_fds"))
+    assert open_files[-1] <= open_files[2] + 4
