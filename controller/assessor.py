@@ -69,9 +69,9 @@ class Assessor:
         container = live.container if live else group[0].container if group else None
         return self._desires.outline(name, container, self._world.registry.get(name))
 
-    def assess(self, name: str, outline: tuple[Desired, list[Member]] | None = None) -> Assessment:
+    def assess(self, name: str) -> Assessment:
         world = self._world
-        desired, members = outline or self.outline(name)
+        desired, members = self.outline(name)
         live, entry = world.inventory.live(name), world.registry.get(name)
         observed = self._containers(desired, members, live, entry)
         desired.admitted = live is not None or name in world.admission.admitted

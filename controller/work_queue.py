@@ -16,7 +16,7 @@ class Lane(NamedTuple):
     name: str
     width: int
     slow: bool = False
-    yields: bool = False  # narrows to one worker while any other lane has work waiting
+    yields: bool = False  # waits while any lane that cannot hang has work waiting
 
 
 class WorkQueue:
@@ -60,9 +60,9 @@ class WorkQueue:
     def _next(self) -> str | None:
         busy = Counter(self._active.values())
         slow_workers = sum(count for lane, count in busy.items() if lane.slow)
-        for lane, heap in list(self._heaps.items()):
-            others_wait = lane.yields and any(not other.yields for other in self._heaps)
-            while heap and busy[lane] < (1 if others_wait else lane.width):
+        for lane, heap in sorted(self._heaps.items(), key=lambda item: item[0].yields):
+            others_wait = lane.yields and any(not (other.yields or other.slow) for other in self._heaps)
+            while heap and busy[lane] < lane.width and not others_wait:
                 if lane.slow and slow_workers >= _MAX_SLOW_WORKERS * (1 if busy[lane] else 2):
                     break
                 _, key = heapq.heappop(heap)

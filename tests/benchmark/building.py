@@ -75,15 +75,17 @@ def _peer(work, *arguments):
 
 
 def create():
-    _peer(_bare, 10, 4)
-    threads = min((2, 4, 8, 16), key=lambda threads: _peer(_bare, 30, threads))
-    for count, rounds in (5, 5), (50, 3), (500, 1):
+    best = 8
+    for count, rounds in (5, 3), (50, 3), (500, 1):
+        choices = (4, 8, 16) if rounds > 1 else (best,)
         runs = [
-            (_ours(count), _peer(_bare, count, threads), _peer(_compose, count, 100), _peer(_one_at_a_time, count))
+            [_ours(count), _peer(_compose, count, 100), _peer(_one_at_a_time, count)]
+            + [_peer(_bare, count, threads) for threads in choices]
             for _ in range(rounds)
         ]
-        ours, bare, compose, cli = map(median, zip(*runs, strict=True))
-        show(f"{count} from nothing", ours, **{f"bare_calls_on_{threads}_threads": bare}, Compose=compose, CLI=cli)
+        ours, compose, cli, *bare = map(median, zip(*runs, strict=True))
+        best = choices[bare.index(min(bare))]
+        show(f"{count} from nothing", ours, **{f"bare_calls_on_{best}_threads": min(bare)}, Compose=compose, CLI=cli)
 
 
 def rebuild(count=50):
@@ -93,16 +95,17 @@ def rebuild(count=50):
             _compose(site, count, 100)
             compose = timed(_compose, site, count, 101)
             clear(site)
+            built, cleared = timed(_bare, site, count, 8), timed(clear, site)
             site.configure(herd={"keepWarm": _keys(count)})
             controller = site.start()
             time_of(controller, "create", count)
             started = time.time()
             site.configure({"docker": {"pidsLimit": 101}})
             serving, removed = (time_of(controller, action, count) - started for action in ("replace", "remove"))
-            runs.append((serving, removed, compose))
-    serving, removed, compose = map(median, zip(*runs, strict=True))
-    show(f"{count} rebuilt, all serving", serving, Compose=compose)
-    show(f"{count} rebuilt, the old removed", removed, Compose=compose)
+            runs.append((serving, removed, compose, built, built + cleared))
+    serving, removed, compose, built, cleared = map(median, zip(*runs, strict=True))
+    show(f"{count} rebuilt, all serving", serving, Compose=compose, bare_calls=built)
+    show(f"{count} rebuilt, the old removed", removed, Compose=compose, bare_calls=cleared)
 
 
 def react(rounds=15):
