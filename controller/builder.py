@@ -34,6 +34,7 @@ class Builder:
         self._engine = world.engine
         self._stopping = stopping
         self._has_python: dict[tuple[str, str], bool] = {}
+        self._checking: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
         self._pulling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def build(self, config: Config, record: Record, staging_name: str, replaces: Container | None) -> None:
@@ -111,16 +112,17 @@ class Builder:
     ) -> None:
         """Once for each image and set-up, not for each container."""
         recipe = image.id, record.setup_command
-        if recipe not in self._has_python:
-            if image.has_entrypoint:
-                self.watch(config, record, container_id, _ENTRYPOINT_WATCH_SECONDS)
-            has_python = self._runs_python(container_id)
-            self.require_running(config, record, container_id)
-            self._has_python[recipe] = has_python
-            with self._world.lock:
-                findings = self._world.memory.findings
-                others = [image_id for image_id in findings.lacks_python if image_id != image.id]
-                findings.lacks_python = others[-100:] + [image.id] * (not has_python)
+        with self._checking[recipe]:
+            if recipe not in self._has_python:
+                if image.has_entrypoint:
+                    self.watch(config, record, container_id, _ENTRYPOINT_WATCH_SECONDS)
+                has_python = self._runs_python(container_id)
+                self.require_running(config, record, container_id)
+                self._has_python[recipe] = has_python
+                with self._world.lock:
+                    findings = self._world.memory.findings
+                    others = [image_id for image_id in findings.lacks_python if image_id != image.id]
+                    findings.lacks_python = others[-100:] + [image.id] * (not has_python)
         loses_file_tools = replaces and not self._has_python[recipe] and replaces.image_id != image.id
         if replaces and loses_file_tools and replaces.running and self._runs_python(replaces.id):
             raise Refusal(

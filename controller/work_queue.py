@@ -16,7 +16,7 @@ class Lane(NamedTuple):
     name: str
     width: int
     slow: bool = False
-    yields: bool = False  # waits while any lane that cannot hang has work waiting
+    yields: bool = False  # narrows to one worker while any lane that cannot hang has work waiting
 
 
 class WorkQueue:
@@ -62,7 +62,7 @@ class WorkQueue:
         slow_workers = sum(count for lane, count in busy.items() if lane.slow)
         for lane, heap in sorted(self._heaps.items(), key=lambda item: item[0].yields):
             others_wait = lane.yields and any(not (other.yields or other.slow) for other in self._heaps)
-            while heap and busy[lane] < lane.width and not others_wait:
+            while heap and busy[lane] < (1 if others_wait else lane.width):
                 if lane.slow and slow_workers >= _MAX_SLOW_WORKERS * (1 if busy[lane] else 2):
                     break
                 _, key = heapq.heappop(heap)
