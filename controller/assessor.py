@@ -16,6 +16,7 @@ from controller.verdict import DISPUTED, PASSED_OVER, same_config_since
 from desired_state import labels
 from desired_state.javascript import sha256
 from desired_state.record import Record
+from desired_state.session_keys import main_key
 from observers.disk import GatewayDisk
 from observers.facts import RegistryEntry
 
@@ -201,7 +202,8 @@ class Assessor:
             tracked.in_turn = turn is not None
         if self._gateway_runs:
             if desired.agent and not is_exclusive:
-                own += filter(None, [world.stores.get(desired.agent, f"agent:{desired.agent}:main")])
+                main = world.stores.get(desired.agent, main_key(desired.agent, self._config.global_scope))
+                own += [main] if main else []
             written_at = max((clock.plausible(session.updated_at) for session in own), default=0.0)
             is_new = not live and not any(session.last_turn for session in own)
             observed.quiet_at = written_at + max(self._config.release.turn_lead, _FIRST_TURN_SECONDS * is_new)

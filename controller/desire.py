@@ -143,7 +143,7 @@ class Desires:
             desired.needed = desired.keep_warm = False  # it has another name there, which the registry shows
         if backend.kind == "unknown":
             return Cause("UnknownBackend", f"clawherd does not know the backend {backend.name}, and leaves it alone")
-        if desired.idle_hours and self.clock.now > desired.last_used + desired.idle_hours * 3600:
+        if self.clock.now > desired.idle_at:
             return Cause("RemoteStale", f"unused for over {desired.idle_hours} hours; only the gateway removes it")
         return Cause("RemoteBackend", f"it lives on the {backend.name} backend, which clawherd only observes")
 

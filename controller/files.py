@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from desired_state.gateway import Owner
 
+FOLDER = "clawherd"  # ours, in the state folder
+
 
 def write_atomically(contents: Mapping[str, bytes], owner: Owner, mode: int = 0o600) -> None:
     """All files are written before the first is put in place, so a full disk changes none."""

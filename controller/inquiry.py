@@ -6,6 +6,7 @@ from typing import Any
 
 from controller.inputs import Inputs, signature_in
 from controller.memory import Memory
+from controller.situation import idle_at
 from desired_state import session_keys, session_lookup
 from desired_state.errors import Refusal
 from desired_state.exec_target import REFUSALS, configured_host, elevation, escape_route, exec_target
@@ -104,7 +105,7 @@ class Inquiry:
                 "unknown-backend",
                 f"the backend {settings.backend.name} is unknown; unless a plugin provides it, every turn fails",
             )
-        stale = bool(entry and settings.idle_hours and time.time() > entry.last_used_at + settings.idle_hours * 3600)
+        stale = bool(entry and time.time() > idle_at(entry.last_used_at, settings.idle_hours))
         return {
             "name": entry and entry.name,
             "configHash": None,

@@ -9,9 +9,8 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from typing import Any, NamedTuple
 
-from controller.files import write_atomically
+from controller.files import FOLDER, write_atomically
 from controller.inputs import Inputs
-from controller.memory import FOLDER
 from controller.publish import rendered
 from controller.yaml_writer import HEADER, redacted, section_text
 from desired_state.config import Config

@@ -10,14 +10,13 @@ from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from controller.files import hand_over, make_folder, write_atomically
+from controller.files import FOLDER, hand_over, make_folder, write_atomically
 from controller.situation import Failure
 from desired_state.errors import Refusal
 from desired_state.gateway import Owner
 from observers.facts import Unreadable
 from observers.store_file import read_json_object
 
-FOLDER = "clawherd"
 _VERSION = 1
 
 

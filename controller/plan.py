@@ -59,7 +59,7 @@ class _Planner:
         decision = self._after_failure(self._with_clean_up(self._within_what_we_know(decision)))
         changes = [self.desired.active_until, decision.review_at or _NEVER]
         if observed.live:
-            changes += [expires_at(self.desired, observed.live), self._idle_at()]
+            changes += [expires_at(self.desired, observed.live), self.desired.idle_at]
         review_at = min((at for at in changes if at > self.now), default=_NEVER)
         return decision._replace(review_at=None if review_at == _NEVER else review_at)
 
@@ -147,16 +147,13 @@ class _Planner:
             return self._delete(live, Cause(unreached.reason, unreached.message))
         if unreached and not self.observed.adopted:
             return self._delete(live, Cause("NotWanted", "nothing asks for it any more, and it was never used"))
-        if self.now >= self._idle_at():
+        if self.now >= desired.idle_at:
             return self._delete(live, Cause("Idle", f"it has been unused for over {desired.idle_hours} hours"))
         if unreached:
             return Decision(Phase.UNMANAGED, unreached.reason, f"{unreached.message}; only the idle limit applies")
         if self.now >= expires_at(desired, live):
             return self._delete(live, Cause("MaxAgeReached", f"it is older than {desired.max_age_days} days"))
         return Decision(Phase.UNMANAGED, "NotNeeded", "no active session needs it; it stays until the idle limit")
-
-    def _idle_at(self) -> float:
-        return self.desired.last_used + self.desired.idle_hours * 3600 if self.desired.idle_hours else _NEVER
 
     # Actions
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from controller.situation import active_until
 from controller.world import World
 from desired_state import naming, paths
+from desired_state.backends import backend_named
 
 _SLUG = re.compile(r"workspace-[0-9a-f]{32}|[a-z0-9._-]{1,32}-[0-9a-f]{8}")
 
@@ -40,7 +41,7 @@ def unused_folders(world: World) -> list[str]:
             or now < active_until(member.session.updated_at, config.settings(member.identity.agent).idle_hours)
         }
         entries = [entry for name in world.registry.names() if (entry := world.registry.get(name))]
-        needed |= {entry.scope_key for entry in entries if entry.backend not in ("docker", "podman")}
+        needed |= {entry.scope_key for entry in entries if backend_named(entry.backend).kind != "container"}
         mounted = {
             m.source for t in world.inventory.by_id.values() if t.container.is_sandbox for m in t.container.mounts
         }

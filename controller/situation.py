@@ -55,9 +55,18 @@ class Desired:
     def active_until(self) -> float:
         return float("inf") if self.keep_warm else active_until(self.last_used, self.idle_hours) if self.needed else 0
 
+    @property
+    def idle_at(self) -> float:
+        return idle_at(self.last_used, self.idle_hours)
+
 
 def active_until(last_used: float, idle_hours: int) -> float:
-    return last_used + (idle_hours or 24) * 3600
+    return idle_at(last_used, idle_hours or 24)
+
+
+def idle_at(last_used: float, idle_hours: int) -> float:
+    """When the gateway's idle limit is reached. A limit of 0 is none."""
+    return last_used + idle_hours * 3600 if idle_hours else float("inf")
 
 
 @dataclass(slots=True, kw_only=True)

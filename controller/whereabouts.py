@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from controller.inquiry import Inquiry
-from desired_state import paths
+from desired_state import labels, paths
 from desired_state.container_spec import container_spec
 from desired_state.errors import Refusal
 from desired_state.gateway import EngineMount, Gateway, Owner, covering_mount
@@ -29,9 +29,7 @@ def whereabouts(inquiry: Inquiry, engine: Engine, path: str) -> dict[str, Any]:
     details = None
     with suppress(EngineDown, EngineRefused):
         details = engine.inspect(record.name)
-    outdated = details is not None and not record.accepts(
-        (details["Config"]["Labels"] or {}).get("openclaw.configHash")
-    )
+    outdated = details is not None and not record.accepts((details["Config"]["Labels"] or {}).get(labels.CONFIG_HASH))
     settings, host, mounts = (
         (details["Config"], details["HostConfig"], mount_table(details)) if details else _as_configured(inquiry, record)
     )

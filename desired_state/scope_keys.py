@@ -60,7 +60,7 @@ def trace(config: Config, scope_key: str, stores: Stores, disk: Disk) -> Identit
         return _trace_session(config, agents[0], scope_key, stores, disk)
 
     for agent in agents:
-        main = stores.get(agent.id, "global" if config.global_scope else f"agent:{agent.id}:main")
+        main = stores.get(agent.id, session_keys.main_key(agent.id, config.global_scope))
         if main and not (config.release.opt_outs and main.traits.opted_out) and config.release.direct_message_keys:
             return _direct_message(config, agent, f"agent:{agent.id}:chat:default:direct:peer", scope_key, disk)
     if stores.has_sessions(agent_id):

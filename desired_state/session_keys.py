@@ -34,8 +34,13 @@ def without_agent(key: str) -> str:
     return re.sub(r"^agent:[^:]+:", "", key.lower())
 
 
+def main_key(agent: str, global_scope: bool) -> str:
+    """The row that a direct message lands in."""
+    return "global" if global_scope else f"agent:{agent}:main"
+
+
 def is_main(key: str, agent: str, global_scope: bool) -> bool:
-    return key in ("main", f"agent:{agent}:main") or (global_scope and key == "global")
+    return key in ("main", f"agent:{agent}:main", main_key(agent, global_scope))
 
 
 def is_direct_message(key: str) -> bool:

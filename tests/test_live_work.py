@@ -80,6 +80,22 @@ def test_a_turn_of_the_main_session_may_be_in_any_direct_message_sandbox(site):
     assert site.row(name)["waitingFor"] == f"a turn of {MAIN}"
 
 
+@pytest.mark.parametrize(("scope", "main"), [("per-sender", MAIN), ("global", "global")])
+def test_a_write_to_the_main_session_may_be_a_direct_message_starting(make_site, scope, main):
+    site = make_site("2026.5.22")
+    site.configure({"mode": "non-main"}, session={"scope": scope})
+    (site.state / "identity").mkdir()
+    (site.state / "identity/device.json").write_text("{}")  # a gateway has run here
+    name, old = site.build_as_gateway("agent:main:signal:default:direct:+1555")
+    site.stores.put_sessions("main", {main: {"updatedAt": ms(900)}})
+    site.converge()
+    site.stores.put_sessions("main", {main: {"updatedAt": ms()}})
+    drift(site)
+    controller = site.start()
+    eventually(lambda: site.row(name)["waitingFor"] == "a turn that may be starting" and len(site.containers()) == 2)
+    assert (site.containers()[name], controller.actions()) == (old, [])
+
+
 @pytest.mark.parametrize("edit", [{"scope": "agent"}, {"mode": "off"}])
 def test_a_turn_keeps_its_container_when_an_edit_moves_its_session(cold, edit):
     cold.session(KEY, used=900, status="running", startedAt=ms(900))

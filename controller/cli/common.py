@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from controller import status_socket
+from controller.files import FOLDER
 from desired_state import paths
 from desired_state.gateway import EngineMount, Owner
 from desired_state.releases import RELEASES, VERSION
@@ -113,7 +114,7 @@ def print_json(value: Any) -> None:
 
 
 def ask_controller(options: Options, **question: Any) -> Report | None:
-    folder = os.path.join(native_gateway(options).state_dir, "clawherd")
+    folder = os.path.join(native_gateway(options).state_dir, FOLDER)
     answer: Report | None = status_socket.ask(
         folder, {"config": options.config, "release": options.release, **question}
     )
