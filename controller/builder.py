@@ -37,7 +37,8 @@ class Builder:
         self._checking: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
         self._pulling: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
-    def build(self, config: Config, record: Record, staging_name: str, replaces: Container | None) -> None:
+    def build(self, config: Config, record: Record, staging_name: str, replaces: Container | None) -> str:
+        """Returns the new container's id."""
         image = self._image(config, record.docker["image"])
         disk = self.prepare(config, record)
         rootless = bool(record.settings.backend.runtime_tag) and self._engine.is_rootless()
@@ -48,7 +49,7 @@ class Builder:
             labels.SOURCES: sources_mark(record, disk),
         }
         with self._engine.calling("create", slow=True) as api:
-            container_id = api.create_container_from_config(spec, staging_name)["Id"]
+            container_id: str = api.create_container_from_config(spec, staging_name)["Id"]
         self.start(container_id)
         try:
             self._set_up(config, record, container_id)
@@ -56,6 +57,7 @@ class Builder:
         except (EngineRefused, Refusal):
             self.require_running(config, record, container_id)  # if it has exited, that is the cause
             raise
+        return container_id
 
     def prepare(self, config: Config, record: Record) -> GatewayDisk:
         disk = GatewayDisk(config.gateway, self._world.inputs.disk.own_mounts)
@@ -145,8 +147,9 @@ class Builder:
                     output.extend(chunk)
                     del output[:-_KEPT_OUTPUT_BYTES]
                 close_stream(stream)
-                while (result := api.exec_inspect(exec_id))["Running"]:  # it may close its output and go on
-                    time.sleep(0.05)
+                pause = 0.002  # most have ended by now, but one may close its output and go on
+                while (result := api.exec_inspect(exec_id))["Running"]:
+                    time.sleep(pause := min(2 * pause, 0.2))
             code: int | None = result["ExitCode"]
             return code
 

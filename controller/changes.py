@@ -67,7 +67,7 @@ def changed_fields(engine: Engine, config: Config, record: Record, container: Co
         return []
     if details is None:
         return []
-    image = (engine.inspect_image(container.image_id) or {}).get("Config") or {}
+    image = engine.image_defaults(container.image_id)
     actual = _fields(details["Config"], details["HostConfig"])
     wanted = _fields(spec | {"User": spec["User"] or image.get("User")}, spec["HostConfig"])
     skipped = _REWRITTEN_BY_PODMAN * engine.is_podman + ("workdir",) * container.is_browser

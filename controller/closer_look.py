@@ -17,25 +17,32 @@ from observers.facts import Container
 _STILL_FRESH_SECONDS = 2.0
 
 
-def relist(world: World, name: str) -> set[tuple[str, str, str]]:
+def relist(world: World, name: str, *, by_name: bool = True, built: str | None = None) -> set[tuple[str, str, str]]:
+    """A list by name costs the engine a match against every container; one by id finds only those that we know of."""
     with world.lock:
         asked = [tracked.container.id for tracked in world.inventory.group(name)]
-    listed = world.engine.containers_named(name)
+    asked += [built] if built else []
+    listed = world.engine.containers_named(name) if by_name else world.engine.containers(id=asked) if asked else []
     with world.lock:
         world.take_containers(listed, asked)
         return _containers(world, name)
 
 
-def look(world: World, name: str, *, again: bool = False) -> Assessment:
-    """`again`: this is the look after a build. Raises `EngineDown` or `EngineRefused`."""
+def look(world: World, name: str, *, built: str | None = None) -> Assessment:
+    """`built` is the id of the build that has just finished. Raises `EngineDown` or `EngineRefused`."""
+    by_name = False
     while True:
-        seen = relist(world, name)
+        seen = relist(world, name, by_name=by_name, built=built)
         first = world.assess(name)
-        probed = probe(world, first, again=again)
+        probed = probe(world, first, again=built is not None)
         with world.lock:
             world.observe_turns(first.desired.agent)
             assessment = world.assess(name)
             overwritten = _containers(world, name) != seen  # by another thread's list, which may be older than ours
+        # After a build, the rename itself shows whether the name is free.
+        if not (by_name or built) and _needs_a_free_name(assessment.decision):
+            by_name = True
+            continue
         # What we just read may have made a target of a container that we had not looked into.
         target = _at_risk(assessment.decision)
         if not overwritten and not (target and _runs_commands(target) and target.id not in probed):
@@ -77,6 +84,11 @@ def probe(world: World, assessment: Assessment, *, again: bool = False) -> set[s
 def _at_risk(decision: Decision | None) -> Container | None:
     action = decision and decision.action
     return action.target if action and action.verb in (Verb.REPLACE, Verb.DELETE, Verb.REMOVE) else None
+
+
+def _needs_a_free_name(decision: Decision | None) -> bool:
+    action = decision and decision.action
+    return action is not None and action.verb in (Verb.CREATE, Verb.RESTORE)
 
 
 def _runs_commands(container: Container) -> bool:

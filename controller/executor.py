@@ -122,7 +122,7 @@ class Executor:
                 self._remove(target.id)
             self._done(name, action)
         if action.verb not in (Verb.REMOVE, Verb.DISCARD):
-            relist(self._world, name)
+            relist(self._world, name, by_name=False)
         return None
 
     def _build_and_swap(self, assessment: Assessment, action: Action) -> None:
@@ -133,9 +133,9 @@ class Executor:
         guards_file_tools = world.inputs.loaded.gateway_file and not assessment.observed.rebuild_requested
         world.inventory.in_hand.add(staging_name)
         try:
-            self._builder.build(config, record, staging_name, action.target if guards_file_tools else None)
+            built_id = self._builder.build(config, record, staging_name, action.target if guards_file_tools else None)
             world.inventory.finished.add(staging_name)
-            after = look(world, name, again=True)
+            after = look(world, name, built=built_id)
             built = next((c for c in after.observed.staged if c.name == staging_name), None)
             if built is None or not built.running:
                 self._builder.require_running(config, record, staging_name)

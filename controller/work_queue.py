@@ -6,17 +6,18 @@ Work that can hang has lanes of its own, so it never holds up work that cannot. 
 import heapq
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 _MAX_SLOW_WORKERS = 32  # and as many again for lanes that have none yet
+_MOST_HELD_BACK = 64  # work that yields still holds resources while it waits
 
 
 class Lane(NamedTuple):
     name: str
     width: int
     slow: bool = False
-    yields: bool = False  # narrows to one worker while any lane that cannot hang has work waiting
+    yields: bool = False  # to every lane that cannot hang
 
 
 class WorkQueue:
@@ -61,8 +62,7 @@ class WorkQueue:
         busy = Counter(self._active.values())
         slow_workers = sum(count for lane, count in busy.items() if lane.slow)
         for lane, heap in sorted(self._heaps.items(), key=lambda item: item[0].yields):
-            others_wait = lane.yields and any(not (other.yields or other.slow) for other in self._heaps)
-            while heap and busy[lane] < (1 if others_wait else lane.width):
+            while heap and busy[lane] < self._width(lane, busy):
                 if lane.slow and slow_workers >= _MAX_SLOW_WORKERS * (1 if busy[lane] else 2):
                     break
                 _, key = heapq.heappop(heap)
@@ -72,6 +72,15 @@ class WorkQueue:
             if not heap:
                 del self._heaps[lane]
         return None
+
+    def _width(self, lane: Lane, busy: Counter[Lane]) -> int:
+        def any_urgent(lanes: Iterable[Lane]) -> bool:
+            return any(not (other.yields or other.slow) for other in lanes)
+
+        if not lane.yields or len(self._heaps[lane]) > _MOST_HELD_BACK:
+            return lane.width
+        # One goes on beside urgent work that is under way, as the engine may be stuck on that.
+        return 0 if any_urgent(self._heaps) else 1 if any_urgent(busy) else lane.width
 
     def _serve(self, key: str | None) -> None:
         while key:

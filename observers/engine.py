@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from desired_state import labels
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 READ_SECONDS = 10
 WRITE_SECONDS = 60  # a loaded engine is slow to create, start and remove
+_REMEMBERED_IMAGES = 32
 
 
 class EngineDown(Exception):
@@ -38,6 +40,7 @@ class Engine:
         self._connections = connections
         self._clients: dict[bool, APIClient] = {}
         self._version: str | None = None
+        self.image_defaults = lru_cache(_REMEMBERED_IMAGES)(self._image_defaults)
 
     @contextmanager
     def calling(self, call: str, *, slow: bool = False) -> Iterator["APIClient"]:
@@ -107,6 +110,10 @@ class Engine:
     def is_rootless(self) -> bool:
         with self.calling("info") as api:
             return bool(api.info().get("Rootless"))  # Podman's own field
+
+    def _image_defaults(self, image_id: str) -> Any:
+        """An id is a digest of these, so they never change."""
+        return (self.inspect_image(image_id) or {}).get("Config") or {}
 
     def _client(self, slow: bool) -> "APIClient":
         import docker
