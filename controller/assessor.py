@@ -3,8 +3,8 @@
 import time
 from typing import TYPE_CHECKING, NamedTuple
 
+from controller.crowd import Member
 from controller.decision import Decision
-from controller.demand import Member
 from controller.desire import Desires
 from controller.drift import matching_record
 from controller.inventory import Tracked
@@ -33,7 +33,7 @@ _UNINSTALLING = Cause("Uninstalling", "clawherd was uninstalled, and the gateway
 class Assessment(NamedTuple):
     desired: Desired
     observed: Observed
-    members: list[Member]
+    members: list[Member]  # those that bear on the decision
     decision: Decision | None
 
 

@@ -1,4 +1,4 @@
-"""The latest decision about every sandbox, and when each is next due. Metrics read it without a lock."""
+"""The gist of the latest decision about every sandbox, and when each is next due. Metrics read it without a lock."""
 
 import heapq
 import logging
@@ -13,7 +13,9 @@ _UNCONVERGED = (Phase.PENDING, Phase.REBUILD_PENDING, Phase.STALE, Phase.FAILED)
 
 
 class Entry(NamedTuple):
-    decision: Decision
+    phase: Phase
+    reason: str
+    watches_processes: bool
     kind: str  # "sandbox", "browser", or the name of a backend that is not local
     since: float  # in this phase
     diverged_at: float | None
@@ -42,16 +44,18 @@ class Board:
         if decision is None:
             self.entries.pop(name, None)
         else:
-            since = before.since if before and before.decision.phase is decision.phase else now
+            since = before.since if before and before.phase is decision.phase else now
             entry = Entry(
-                decision,
+                decision.phase,
+                decision.reason,
+                decision.watches_processes,
                 kind_of(assessment),
                 since,
                 (diverged_at or now) if diverged else None,
                 assessment.desired.warnings,
             )
             self.entries[name] = entry
-            self._announce(name, before, entry)
+            self._announce(name, before, decision, entry.warnings)
             if decision.review_at and decision.review_at < self._due.get(name, float("inf")):
                 self._due[name] = decision.review_at
                 heapq.heappush(self._timers, (decision.review_at, name))
@@ -75,14 +79,13 @@ class Board:
         self._due = {name: at for name, at in self._due.items() if name in self.entries}
         self._timers = sorted((at, name) for name, at in self._due.items())
 
-    def _announce(self, name: str, before: Entry | None, entry: Entry) -> None:
+    def _announce(self, name: str, before: Entry | None, decision: Decision, warnings: tuple[str, ...]) -> None:
         """Actions are logged by the executor. This is for what is decided and not done."""
-        decision, old = entry.decision, before.decision if before else None
         fields = {"fields": {"sandbox": name, "phase": decision.phase, "reason": decision.reason}}
-        for warning in entry.warnings:
+        for warning in warnings:
             if not before or warning not in before.warnings:
                 _log.warning("%s: %s", name, warning, extra=fields)
-        if old and (old.phase, old.reason) == (decision.phase, decision.reason):
+        if before and (before.phase, before.reason) == (decision.phase, decision.reason):
             return
         if decision.phase in (Phase.REBUILD_PENDING, Phase.STALE) and decision.waiting_for and not decision.settling:
             _log.info(

@@ -1,7 +1,7 @@
 """The state of the controller as a whole. A condition is true when all is well."""
 
 import logging
-from itertools import islice
+import time
 from typing import NamedTuple
 
 from controller.verdict import DISPUTED, PASSED_OVER
@@ -74,7 +74,7 @@ def log_changes(before: list[Condition], now: list[Condition]) -> None:
 
 def _yields_to_direct_messages(world: World, name: str) -> bool:
     """Under scope session, the main session's own sandbox goes unused by direct messages as a matter of course."""
-    members = list(islice(world.demand.members.get(name, {}).values(), 1))
+    members = world.demand.deciding(name, time.time())[:1]
     return any(
         m.identity.is_private and is_main(m.session.key, m.identity.agent, world.config.global_scope) for m in members
     )

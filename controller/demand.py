@@ -2,43 +2,36 @@
 in a fleet of any size.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, KeysView
+from itertools import chain
 
+from controller.crowd import Crowd, Member, ranked
 from controller.situation import active_until
 from desired_state import session_keys
 from desired_state.config import Config
 from desired_state.errors import Refusal
 from desired_state.gateway import Disk
-from desired_state.identity import OPTED_OUT, Identity, agent_of, identify, sandbox_rule
+from desired_state.identity import OPTED_OUT, Identity, Rule, agent_of, identify, sandbox_rule
 from desired_state.sessions import Session
 
-SessionId = tuple[str | None, str]
 
-
-class Member(NamedTuple):
-    session: Session
-    identity: Identity
-    needs: bool  # false where the session can reach the sandbox, but is no reason to build it
-    keep_warm: bool = False
-
-
-def member_for(config: Config, session: Session, identity: Identity) -> Member:
+def member_for(session: Session, identity: Identity, rule: Rule, *, keep_warm: bool = False) -> Member:
     traits = session.traits
-    opted_out = sandbox_rule(config, config.agent(identity.agent), session) is OPTED_OUT
     used_once = identity.is_private and session_keys.is_unstored(session.key)
-    return Member(session, identity, not (opted_out or traits.archived or traits.run_time_sandbox or used_once))
+    needs = not (rule is OPTED_OUT or traits.archived or traits.run_time_sandbox or used_once)
+    return Member(session, identity, needs, keep_warm and rule.sandboxed)
 
 
 class Demand:
     def __init__(self, config: Config, disk: Disk, sessions: Iterable[Session], now: float) -> None:
-        self.members: dict[str, dict[SessionId, Member]] = {}
         self.guests: set[str] = set()
         self.unusable_keep_warm: dict[str, str] = {}
         self._config = config
         self._disk = disk
-        self._names: dict[SessionId, str] = {}
-        self._warm: dict[SessionId, Session] = {}
+        self._by_name: dict[str, Member | Crowd] = {}  # a crowd of one would double what a sandbox costs
+        self._by_session: defaultdict[str | None, dict[str, Member]] = defaultdict(dict)  # by agent, then key
+        self._warm: dict[tuple[str | None, str], Session] = {}
         for key in config.herd["keepWarm"]:
             try:
                 session = Session(key, agent_of(config, Session(key)).id)
@@ -46,43 +39,66 @@ class Demand:
                 self.unusable_keep_warm[key] = str(refusal)
             else:
                 self._warm[session.agent, key] = session
-        for session in [*self._warm.values(), *sessions]:
+        for session in chain(self._warm.values(), sessions):
             self.update(session, session, now)
 
-    def name_of(self, session: Session) -> str | None:
-        return self._names.get((session.agent, session.key))
+    @property
+    def names(self) -> KeysView[str]:
+        return self._by_name.keys()
+
+    def members(self) -> Iterable[Member]:
+        return (member for of_agent in self._by_session.values() for member in of_agent.values())
+
+    def everyone(self, name: str) -> list[Member]:
+        """Ranked."""
+        held = self._by_name.get(name)
+        return ranked(held.members) if isinstance(held, Crowd) else [held] if held else []
+
+    def deciding(self, name: str, now: float) -> list[Member]:
+        """Ranked, and without the sessions that can change nothing."""
+        held = self._by_name.get(name)
+        return held.deciding(now) if isinstance(held, Crowd) else [held] if held else []
 
     def update(self, old: Session | None, new: Session | None, now: float) -> list[str]:
         """Returns the names of the sandboxes that this touches."""
         changed = new or old
         assert changed
-        session_id, touched = (changed.agent, changed.key), []
-        if name := self._names.pop(session_id, None):
-            touched.append(name)
-            del self.members[name][session_id]
-            if not self.members[name]:
-                del self.members[name]
-                self.guests.discard(name)
-        session = new or self._warm.get(session_id)
-        if session and (member := self._member(session, session_id in self._warm, now)):
-            name = self._names[session_id] = member.identity.name
-            self.members.setdefault(name, {})[session_id] = member
-            if member.identity.guest:
-                self.guests.add(name)
-            touched.append(name)
-        return touched
+        of_agent, warm = self._by_session[changed.agent], self._warm.get((changed.agent, changed.key))
+        session = new or warm
+        before = of_agent.pop(changed.key, None)
+        after = self._member(session, warm is not None, now) if session else None
+        if after:
+            of_agent[changed.key] = after
+        if before and after and before.identity.name == after.identity.name:
+            return [self._replace(after.identity.name, before, after, now)]
+        touched = [self._replace(before.identity.name, before, None, now)] if before else []
+        return [*touched, self._replace(after.identity.name, None, after, now)] if after else touched
+
+    def _replace(self, name: str, old: Member | None, new: Member | None, now: float) -> str:
+        held = self._by_name.get(name)
+        if isinstance(held, Member) and old is None:
+            held = self._by_name[name] = Crowd(held)
+        if isinstance(held, Crowd):
+            held.replace(old, new, now)
+        elif new:
+            self._by_name[name] = new
+        if new is None and not (isinstance(held, Crowd) and held.members):
+            del self._by_name[name]
+            self.guests.discard(name)
+        elif new and new.identity.guest:
+            self.guests.add(name)
+        return name
 
     def _member(self, session: Session, warm: bool, now: float) -> Member | None:
         try:
             agent = agent_of(self._config, session)
         except Refusal:
             return None
+        # Most stored sessions are long idle. Where the key is in the container's label, it finds them if need be.
+        findable = agent.sandbox.scope == "session" and not (warm or session.running or session.traits.required)
+        if findable and now > active_until(session.updated_at, agent.sandbox.idle_hours):
+            return None
         rule = sandbox_rule(self._config, agent, session)
         if not rule.sandboxed and rule is not OPTED_OUT:
             return None
-        # Most stored sessions are long idle. Where the key is in the container's label, it finds them if need be.
-        idle = now > active_until(session.updated_at, agent.sandbox.idle_hours) and not (warm or session.running)
-        if idle and agent.sandbox.scope == "session" and not session.traits.required:
-            return None
-        member = member_for(self._config, session, identify(self._config, agent, session, self._disk))
-        return member._replace(keep_warm=rule.sandboxed) if warm else member
+        return member_for(session, identify(self._config, agent, session, self._disk), rule, keep_warm=warm)

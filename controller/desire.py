@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from controller.demand import Demand, Member, member_for
+from controller.crowd import Member
+from controller.demand import Demand, member_for
 from controller.situation import Cause, Desired
 from controller.turns import TurnClock
 from desired_state import naming, paths
@@ -11,7 +12,7 @@ from desired_state.config import Config
 from desired_state.container_spec import container_spec
 from desired_state.errors import Refusal
 from desired_state.exec_target import escape_route
-from desired_state.identity import Identity, sandbox_name
+from desired_state.identity import Identity, sandbox_name, sandbox_rule
 from desired_state.record import Record, check_creatable, derive, derive_browser, has_browser
 from desired_state.scope_keys import Unreached, agent_in, trace
 from desired_state.sessions import Session
@@ -41,11 +42,10 @@ class Desires:
         scope_key = (container and container.scope_key) or (entry and entry.scope_key) or None
         desired = Desired(name=name, browser=container.is_browser if container else bool(entry and entry.browser))
         desired.agent, desired.scope_key = scope_key and agent_in(config, scope_key), scope_key
-        members = list(self.demand.members.get(name, {}).values())
+        members = self.demand.deciding(name, self.clock.now)
         if scope_key and not members:
             members, desired.unreached = self._traced(desired, scope_key)
 
-        members.sort(key=lambda member: (member.needs, member.session.updated_at), reverse=True)
         if members:
             identity = members[0].identity
             desired.scope_key, desired.guest = identity.scope_key, identity.guest
@@ -108,14 +108,16 @@ class Desires:
     def _traced(self, desired: Desired, scope_key: str) -> tuple[list[Member], Unreached | None]:
         config, shared = self.config, scope_key == naming.SHARED
         agent = config.agent(desired.agent or config.agents()[0].id)
-        members = list(self.demand.members.get(sandbox_name(config, agent, scope_key, shared), {}).values())
+        members = self.demand.deciding(sandbox_name(config, agent, scope_key, shared), self.clock.now)
         if not members:
             found = trace(config, scope_key, self.stores, self.disk)
             if isinstance(found, Unreached):
                 return [], found
             base = naming.base_of(scope_key)
-            stored = self.stores.get(found.agent, base)
-            members = [member_for(config, stored, found) if stored else Member(Session(base), found, needs=True)]
+            if stored := self.stores.get(found.agent, base):
+                members = [member_for(stored, found, sandbox_rule(config, config.agent(found.agent), stored))]
+            else:
+                members = [Member(Session(base), found, needs=True)]
         agent = config.agent(members[0].identity.agent)
         if desired.browser and not has_browser(config, agent):
             return [], Unreached("gone", "BrowserOff", "its sandbox no longer gets a browser")

@@ -187,7 +187,7 @@ class Controller:
     def _on_engine_event(self, event: Event) -> None:
         tracked = self.world.inventory.by_id.get(event.container_id)
         entry = tracked and self.board.entries.get(tracked.sandbox)
-        if not tracked or not entry or entry.decision.phase is Phase.FOREIGN:
+        if not tracked or not entry or entry.phase is Phase.FOREIGN:
             return
         if event.kind == "oom":
             self._metrics.count_oom_kill()
@@ -195,7 +195,7 @@ class Controller:
             tracked.last_exec = time.time()
         else:
             tracked.disturbed_at = time.time()
-            if entry.decision.watches_processes:
+            if entry.watches_processes:
                 self._to_look_at.append(tracked.sandbox)
                 self.wake()
 

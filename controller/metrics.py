@@ -92,7 +92,7 @@ class FleetCollector(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         controller, world, now = self._controller, self._controller.world, time.time()
         entries = list(controller.board.entries.values())
-        phases = Tally((entry.kind, entry.decision.phase, entry.decision.reason) for entry in entries)
+        phases = Tally((entry.kind, entry.phase, entry.reason) for entry in entries)
         for kind in ("sandbox", "browser"):
             counts = {(p,): sum(n for (k, phase, _), n in phases.items() if (k, phase) == (kind, p)) for p in Phase}
             yield _gauge(
@@ -112,7 +112,7 @@ class FleetCollector(Collector):
         )
         over_limit = phases["sandbox", Phase.PENDING, "LimitReached"]
         yield _single("sandboxes_over_limit", "Pending sandboxes that maxSandboxes leaves to the gateway", over_limit)
-        waiting = [entry.since for entry in entries if entry.decision.phase is Phase.REBUILD_PENDING]
+        waiting = [entry.since for entry in entries if entry.phase is Phase.REBUILD_PENDING]
         yield _single(
             "rebuild_pending_oldest_seconds", "How long the oldest rebuild has waited", now - min(waiting, default=now)
         )

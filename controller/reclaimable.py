@@ -32,7 +32,7 @@ def unused_folders(world: World) -> list[str]:
         roots = {agent.sandbox.workspace_root for agent in agents} | {config.default_sandbox.workspace_root}
         roots -= {agent.sandbox.workspace_root for agent in agents if agent.sandbox.scope == "shared"}
         roots.add(f"{config.gateway.state_dir}/sandbox/skills-workspaces")
-        members = [member for group in world.demand.members.values() for member in group.values()]
+        members = list(world.demand.members())
         needed = {
             member.identity.scope_key
             for member in members

@@ -32,11 +32,14 @@ def survey(world: World, *, stats: bool = False) -> dict[str, Any]:
 
 
 def report(world: World, names: Iterable[str], current: list[Condition], *, stats: bool = False) -> dict[str, Any]:
+    rows, detailed = [], []
     with world.lock:
         assessor = Assessor(world)
-        assessments = [a for name in sorted(names) if (a := assessor.assess(name)).decision]
-    rows = [_row(world, assessment) for assessment in assessments]
-    detailed = [pair for pair in zip(rows, assessments, strict=True) if stats or pair[0]["reason"] == "ConfigChanged"]
+        for assessment in map(assessor.assess, sorted(names)):
+            if assessment.decision:
+                rows.append(row := _row(world, assessment))
+                if assessment.observed.live and (stats or row["reason"] == "ConfigChanged"):
+                    detailed.append((row, assessment))
     if not world.engine_problem:
         with suppress(EngineDown, EngineRefused), ThreadPoolExecutor(_THREADS) as pool:
             list(pool.map(lambda pair: _add_details(world, *pair, stats=stats), detailed))
@@ -54,6 +57,7 @@ def _row(world: World, assessment: Assessment) -> dict[str, Any]:
     assert decision
     live, action = observed.live, decision.action
     record = (live and matching_record(desired, live)) or next(iter(desired.records), None)
+    members = members and (world.demand.everyone(members[0].identity.name) or members)
     warnings = list(desired.warnings)
     prunes_itself = observed.adopted and not world.inputs.loaded.links
     if live and prunes_itself and decision.waiting_for and time.time() > expires_at(desired, live):

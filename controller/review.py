@@ -33,7 +33,7 @@ def _note_demand(world: World, assessor: Assessor, name: str) -> str | None:
     """Returns the name of this sandbox's browser, which shares its fate."""
     desired, _ = assessor.outline(name)
     live = world.inventory.live(name)
-    if live and name not in world.demand.members:
+    if live and name not in world.demand.names:
         world.traced.setdefault(desired.agent, set()).add(name)
     ours = live and (live.container.labels.get(labels.OWNER, "") == world.memory.owner or world.registry.get(name))
     buildable = not (live or desired.browser or desired.unmanaged or name in world.memory.findings.passed_over)

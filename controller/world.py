@@ -65,6 +65,7 @@ class World:
         self.inventory.apply(listed, [], self.memory.owner, self.clock.started_at)
         self.registry = Registry(self.inputs.disk.state_dir, self.config.release)
         self.territory = Territory(self.config, self.inputs.disk, None)
+        self.demand = Demand(self.config, self.inputs.disk, (), time.time())
         self._stores_are_for = self.config.release, self.inputs.disk.state_dir
         self._adopt_config()
         self.observe_files(None)
@@ -177,11 +178,12 @@ class World:
         self.reindex()
 
     def reindex(self) -> None:
+        del self.demand  # first, or the memory of both would stay with the process
         self.demand = Demand(self.config, self.inputs.disk, self.stores, time.time())
         self.doubt_everything()
 
     def doubt_everything(self) -> None:
-        self.dirty.update(self.demand.members, self.admission.names())
+        self.dirty.update(self.demand.names, self.admission.names())
         self.doubt_containers()
 
     def doubt_containers(self) -> None:

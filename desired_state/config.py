@@ -1,7 +1,7 @@
 """A config that the gateway would load, ready to be asked about any agent."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from desired_state import paths, security
 from desired_state.errors import InvalidConfig, KeyPath, dotted
@@ -13,6 +13,9 @@ from desired_state.roster import read_roster
 from desired_state.schema import Agent, Herd
 from desired_state.substitution import Substitution, with_env_block
 from desired_state.validation import validate
+
+if TYPE_CHECKING:
+    from desired_state.identity import Identity
 
 _HERD: Herd = {
     "keepWarm": [],
@@ -33,6 +36,8 @@ class AgentConfig:
     entry: Agent
     workspace: str
     sandbox: SandboxSettings
+    # Under scope agent or shared, thousands of sessions lead to one sandbox: `identify` works it out once.
+    identities: dict[str, "Identity"] = field(default_factory=dict, repr=False, compare=False)
 
 
 class Config:

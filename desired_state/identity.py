@@ -79,15 +79,22 @@ def identify(config: Config, agent: AgentConfig, session: Session, disk: Disk) -
     elif guest or attachments:
         base = f"agent:{agent.id}:required-session:{naming.digest(key)}"
     elif scope == "shared":
-        return _named(config, agent, naming.SHARED, workspace, scope, access)
+        base = naming.SHARED
     elif scope == "session":
         base = key
     elif release.naming == "readable":
         base = f"agent:{session_keys.agent_in_key(key, release) or 'main'}"
     else:
         base = f"agent:{agent.id}"
-    identity = _named(config, agent, naming.scope_key(base, workspace, release), workspace, scope, access)
-    return identity._replace(guest=guest, attachments=attachments) if guest or attachments else identity
+
+    is_common = not (guest or attachments) and scope != "session" and workspace == agent.workspace
+    if is_common and base in agent.identities:
+        return agent.identities[base]
+    is_shared = scope == "shared" and not attachments
+    scope_key = base if is_shared else naming.scope_key(base, workspace, release)
+    name = sandbox_name(config, agent, scope_key, scope == "shared")
+    identity = Identity(name, scope_key, agent.id, workspace, scope, access, guest, attachments)
+    return agent.identities.setdefault(base, identity) if is_common else identity
 
 
 def sandbox_name(config: Config, agent: AgentConfig, scope_key: str, shared: bool, *, browser: bool = False) -> str:
@@ -95,14 +102,6 @@ def sandbox_name(config: Config, agent: AgentConfig, scope_key: str, shared: boo
     prefix = settings.docker["containerPrefix"] + settings.backend.name_prefix
     prefix = settings.browser["containerPrefix"] if browser else prefix
     return naming.container_name(prefix, scope_key, shared, config.release)
-
-
-def _named(
-    config: Config, agent: AgentConfig, scope_key: str, workspace: str, scope: Scope, access: Access
-) -> Identity:
-    return Identity(
-        sandbox_name(config, agent, scope_key, scope == "shared"), scope_key, agent.id, workspace, scope, access
-    )
 
 
 def _isolation_traits(config: Config, agent: AgentConfig, session: Session) -> Traits:

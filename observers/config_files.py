@@ -15,7 +15,6 @@ from observers.includes import IncludeTree
 from observers.linked_yaml import published_section, sandbox_sections, section_name
 from observers.stamps import NEVER_READ, Stamp, stamp
 from observers.variables import herd_from_environment, read_dotenv
-from observers.yaml_reader import line_in_yaml, read_yaml
 
 YAML_NAME = "config.yml"
 
@@ -73,6 +72,8 @@ class Loader:
         yaml_file, gateway_file = self._find(gateway)
         written: dict[str, Any] = {}
         if yaml_file:
+            from observers.yaml_reader import read_yaml  # here, as a gateway's own config needs no YAML library
+
             self.sources.contents[yaml_file] = content = self._read(yaml_file, MAX_BYTES)
             written = require_sections(yaml_file, read_yaml(yaml_file, content) or None)
 
@@ -154,8 +155,7 @@ class Loader:
                 self._previewed[(*holders[name][0], "sandbox")] = name
                 continue
             fix = "run `clawherd link` again" if name in holders else "add the agent there, then run `clawherd link`"
-            line = line_in_yaml(yaml_file, self.sources.contents[yaml_file] or b"", path[:-1])
-            raise ConfigError(yaml_file, line, f"{gateway_file} does not include this section; {fix}")
+            raise self._in_yaml(yaml_file, path[:-1], f"{gateway_file} does not include this section; {fix}")
 
     def _located(self, error: InvalidConfig, yaml_file: str | None, includes: IncludeTree | None) -> ConfigError:
         path = error.path
@@ -166,8 +166,12 @@ class Loader:
                 return includes.error(path, str(error))
             path = self._sections[from_yaml[at]][0] + path[len(at) :]
         assert yaml_file
-        line = line_in_yaml(yaml_file, self.sources.contents[yaml_file] or b"", path)
-        return ConfigError(yaml_file, line, str(InvalidConfig(path, error.cause)))
+        return self._in_yaml(yaml_file, path, str(InvalidConfig(path, error.cause)))
+
+    def _in_yaml(self, yaml_file: str, path: KeyPath, cause: str) -> ConfigError:
+        from observers.yaml_reader import line_in_yaml
+
+        return ConfigError(yaml_file, line_in_yaml(yaml_file, self.sources.contents[yaml_file] or b"", path), cause)
 
 
 def _content(file: str) -> bytes | None:

@@ -116,24 +116,31 @@ class Engine:
         return (self.inspect_image(image_id) or {}).get("Config") or {}
 
     def _client(self, slow: bool) -> "APIClient":
-        import docker
-
         if client := self._clients.get(slow):
             return client
-        timeout = WRITE_SECONDS if slow else self._read_seconds
-        if slow and self._version is None:
-            self._client(slow=False)
-        client = docker.from_env(version=self._version, timeout=timeout, max_pool_size=self._connections).api
+        version = self._version = self._version or self._greet()
+        return self._clients.setdefault(slow, self._connect(version, WRITE_SECONDS if slow else self._read_seconds))
+
+    def _greet(self) -> str:
+        """Returns the API version. A ping says it, where `/version` would have the engine run other programs."""
+        from docker.constants import MINIMUM_DOCKER_API_VERSION
+
+        with self._connect(MINIMUM_DOCKER_API_VERSION, self._read_seconds) as api:
+            headers = api.get(f"{api.base_url}/_ping", timeout=api.timeout).headers
+        self.is_podman = "Libpod-API-Version" in headers
+        return headers.get("API-Version", "auto")
+
+    def _connect(self, version: str, timeout: int) -> "APIClient":
+        import docker
+
+        client = docker.from_env(version=version, timeout=timeout, max_pool_size=self._connections).api
         client.trust_env = False  # else every call scans the environment for proxies
         adapter: Any = client.get_adapter(client.base_url)
         if client.base_url.startswith("http+docker://"):
             # The client keeps a pool for each URL, and so for each container, whose sockets wait for the collector.
             pool = adapter.get_connection(client.base_url)
             adapter.get_connection = lambda url, proxies=None: pool
-        if self._version is None:
-            self.is_podman = any("Podman" in part["Name"] for part in client.version().get("Components") or [])
-            self._version = client.api_version
-        return self._clients.setdefault(slow, client)
+        return client
 
 
 @contextmanager

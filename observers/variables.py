@@ -16,7 +16,6 @@ from desired_state.validation import validate
 from observers.config_error import ConfigError, read_bytes
 from observers.disk import GatewayDisk
 from observers.json5_reader import decode
-from observers.yaml_reader import bare_scalar
 
 # The syntax of Node's dotenv. Python's differs in escapes, comments, backticks and `NAME: value`.
 _QUOTED = "|".join(rf"\s*{quote}(?:\\{quote}|[^{quote}])*{quote}" for quote in "'\"`")
@@ -64,6 +63,8 @@ def herd_from_environment() -> dict[str, Any]:
     for key in shape(Herd).keys:
         variable, expected = "CLAWHERD_" + re.sub(r"(?=[A-Z])", "_", key).upper(), shape(Herd).child(key)
         if text := os.environ.get(variable, "").strip():
+            from observers.yaml_reader import bare_scalar  # here, as a gateway's own config needs no YAML library
+
             items = [item.strip() for item in text.split(",") if item.strip()]
             settings[key] = items if expected.items else bare_scalar(text, expected.scalars)
             try:

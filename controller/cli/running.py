@@ -36,7 +36,7 @@ def run(options: Options, as_json: bool, once: bool, dry_run: bool, listen: tupl
 
     logs.configure(as_json=as_json)
     controller = serve(options, once=once, dry_run=dry_run, listen=None if once else listen)
-    failed = any(entry.decision.phase is Phase.FAILED for entry in controller.board.entries.values())
+    failed = any(entry.phase is Phase.FAILED for entry in controller.board.entries.values())
     if once and (failed or controller.world.blind(None) or controller.world.inputs.publish_error):
         sys.exit(1)
 
