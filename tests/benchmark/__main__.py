@@ -2,13 +2,14 @@ import argparse
 import os
 import platform
 
-from tests.benchmark import beside_gateway, building, large_fleet, soak
+from tests.benchmark import beside_gateway, building, large_fleet, reacting, soak
 from tests.lab import images
 
 PARTS = {
     "create": building.create,
     "rebuild": building.rebuild,
-    "react": building.react,
+    "floor": building.floor,
+    "react": reacting.react,
     "gateway": beside_gateway.turns_and_commands,
     "idle": large_fleet.idle,
     "fleet": large_fleet.full_pass,

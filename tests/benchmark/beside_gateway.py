@@ -46,7 +46,7 @@ def _commands(site):
     for state in ("no controller", "controller running"):
         controller = state != "no controller" and site.start()
         for command, peer in commands.items():
-            took = median(timed(site.cli, *command.split()) for _ in range(7))
+            took = median(timed(site.cli, *command.split()) for _ in range(11))
             show(f"{command.split()[0]}, 20 sandboxes, {state}", took, **{f"openclaw_sandbox_{peer}": peers[peer]})
     controller.stop()
 

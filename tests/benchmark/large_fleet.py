@@ -3,6 +3,7 @@
 import random
 import sqlite3
 import time
+from itertools import product
 from statistics import median
 
 from tests.benchmark.measuring import core_share, cpu_seconds, resources, scratch_site, show, time_of, timed
@@ -38,14 +39,16 @@ def start(site, **variables):
 
 
 def idle():
-    for agents, each in (20, 1000), (200, 1000):
+    cases = (50, "agent", 0.02), (50, "session", 0.02), (50, "session", 1), (500, "agent", 0.02), (500, "session", 0.02)
+    for agents, scope, active_share in cases:
         with scratch_site() as site:
-            populate(site, agents, each, active_share=0.02, limit=50)
+            populate(site, agents, 400, active_share=active_share, limit=50, scope=scope)
+            time.sleep(2)  # stores that were written this instant are read twice
             controller = start(site)
             time_of(controller, "create", 50)
             time.sleep(5)
-            what = f"idle, {agents * each} stored sessions, 2% active, 50 containers"
-            show(what, core_share(controller, lambda: time.sleep(120)), "% of a core")
+            what = f"idle, 50 containers, scope {scope}, {agents * 400} stored sessions, {active_share:.0%} active"
+            show(what, core_share(controller, lambda: time.sleep(60)), "% of a core")
             show(what, resources(controller)["MiB"], "MiB")
 
 
@@ -104,11 +107,11 @@ def write_steadily(files, seconds):
 
 
 def busy_stores():
-    for agents, each in (10, 10), (2000, 10), (1, 20_000):
+    for scope, (agents, each) in product(("agent", "session", "shared"), [(10, 10), (2000, 10), (1, 20_000)]):
         with scratch_site() as site:
-            populate(site, agents, each, active_share=1, limit=0)
+            populate(site, agents, each, active_share=1, limit=10, scope=scope)
             controller = start(site)
-            time.sleep(5)
+            time.sleep(8)
             files = [site.stores.session_file(f"a{number}") for number in range(min(agents, 5))]
-            share = core_share(controller, lambda files=files: write_steadily(files, 20))
-            show(f"50 writes a second, {agents} agents with {each} sessions each", share, "% of a core")
+            share = core_share(controller, lambda files=files: write_steadily(files, 15))
+            show(f"50 writes a second, scope {scope}, {agents} agents with {each} sessions each", share, "% of a core")

@@ -51,6 +51,13 @@ def cpu_seconds(controller):
     return time.clock_gettime((~controller.process.pid << 3) | 2)  # the id that clock_getcpuclockid gives
 
 
+def machine_seconds():
+    """How long all cores together have been busy, and idle."""
+    user, nice, system, idle, waiting, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:8])
+    tick = os.sysconf("SC_CLK_TCK")
+    return (user + nice + system + sum(interrupts)) / tick, (idle + waiting) / tick
+
+
 def core_share(controller, work):
     """Per cent of one core that the controller used during `work`."""
     before = cpu_seconds(controller)
