@@ -12,7 +12,7 @@ from desired_state import session_keys
 from desired_state.config import Config
 from desired_state.errors import Refusal
 from desired_state.gateway import Disk
-from desired_state.identity import OPTED_OUT, Identity, Rule, agent_of, identify, sandbox_rule
+from desired_state.identity import OPTED_OUT, Identity, Rule, agent_of, identify, routing, sandbox_rule
 from desired_state.sessions import Session
 
 
@@ -23,12 +23,18 @@ def member_for(session: Session, identity: Identity, rule: Rule, *, keep_warm: b
     return Member(session, identity, needs, keep_warm and rule.sandboxed)
 
 
+def _basis(config: Config) -> object:
+    idle_hours = {agent: config.settings(agent).idle_hours for agent in (None, *config.roster.members)}
+    return routing(config), idle_hours, config.herd["keepWarm"], config.document.get("session", {}).get("store")
+
+
 class Demand:
     def __init__(self, config: Config, disk: Disk, sessions: Iterable[Session], now: float) -> None:
         self.guests: set[str] = set()
         self.unusable_keep_warm: dict[str, str] = {}
         self._config = config
         self._disk = disk
+        self._basis = _basis(config)
         self._by_name: dict[str, Member | Crowd] = {}  # a crowd of one would double what a sandbox costs
         self._by_session: defaultdict[str | None, dict[str, Member]] = defaultdict(dict)  # by agent, then key
         self._warm: dict[tuple[str | None, str], Session] = {}
@@ -45,6 +51,13 @@ class Demand:
     @property
     def names(self) -> KeysView[str]:
         return self._by_name.keys()
+
+    def carry_over(self, config: Config, disk: Disk) -> bool:
+        """Takes on a config under which every session leads where it did. False, and unchanged, for any other."""
+        if _basis(config) != self._basis:
+            return False
+        self._config, self._disk = config, disk
+        return True
 
     def members(self) -> Iterable[Member]:
         return (member for of_agent in self._by_session.values() for member in of_agent.values())

@@ -14,8 +14,9 @@ class FileWatch:
         self.reread_at = float("inf")  # on the monotonic clock
         self._world = world
         self._wake = wake
-        # An edit should be acted on at once. The stores can wait, as they are read again before every action.
-        self._config = FolderWatch(self._on_config_files, recursive=False, batch_ms=30)
+        # An edit should be acted on at once, but watchfiles wakes once a batch, which is half of our idle cost.
+        # The stores can wait, as they are read again before every action.
+        self._config = FolderWatch(self._on_config_files, recursive=False, batch_ms=40)
         self._stores = FolderWatch(self._on_store_files, recursive=True, batch_ms=250)
         self._config_touched = False
         self._written: deque[set[str] | None] = deque()

@@ -167,15 +167,18 @@ class World:
 
     def _adopt_config(self) -> None:
         config, disk = self.config, self.inputs.disk
-        if self._stores_are_for != (config.release, disk.state_dir):
+        if moved := self._stores_are_for != (config.release, disk.state_dir):
             self._stores_are_for = config.release, disk.state_dir
             self.dirty.update(self.registry.names())
             self.stores, self.registry = SessionStores(), Registry(disk.state_dir, config.release)
-        self.stores.locate(config, disk)
-        self.stores.refresh(self.stores.of(None))
+        changes = self.stores.locate(config, disk) + self.stores.refresh(self.stores.of(None))
         self.dirty.update(self.registry.refresh())
         self.territory = Territory(config, disk, self.territory)
-        self.reindex()
+        if not moved and self.demand.carry_over(config, disk):
+            self._take_in(changes)
+            self.doubt_everything()
+        else:
+            self.reindex()
 
     def reindex(self) -> None:
         del self.demand  # first, or the memory of both would stay with the process

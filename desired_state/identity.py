@@ -10,6 +10,7 @@ from desired_state.config import AgentConfig, Config
 from desired_state.errors import Refusal
 from desired_state.gateway import Disk
 from desired_state.javascript import trim
+from desired_state.merging import SandboxSettings
 from desired_state.schema import Access, Scope
 from desired_state.sessions import NO_TRAITS, Session, Traits
 
@@ -97,11 +98,25 @@ def identify(config: Config, agent: AgentConfig, session: Session, disk: Disk) -
     return agent.identities.setdefault(base, identity) if is_common else identity
 
 
+def routing(config: Config) -> object:
+    """All that `agent_of`, `sandbox_rule` and `identify` read from a config. Most edits leave it as it was."""
+
+    def rules(settings: SandboxSettings) -> object:
+        return settings.mode, settings.scope, settings.access, _prefix(settings)
+
+    listed = {agent.id: (agent.workspace, rules(agent.sandbox)) for agent in config.agents()}
+    unlisted = config.defaults.get("workspace"), rules(config.default_sandbox)
+    roster = config.roster.owner, set(config.roster.members)
+    return config.gateway, config.release, config.global_scope, roster, listed, unlisted
+
+
 def sandbox_name(config: Config, agent: AgentConfig, scope_key: str, shared: bool, *, browser: bool = False) -> str:
-    settings = agent.sandbox
-    prefix = settings.docker["containerPrefix"] + settings.backend.name_prefix
-    prefix = settings.browser["containerPrefix"] if browser else prefix
+    prefix = agent.sandbox.browser["containerPrefix"] if browser else _prefix(agent.sandbox)
     return naming.container_name(prefix, scope_key, shared, config.release)
+
+
+def _prefix(settings: SandboxSettings) -> str:
+    return settings.docker["containerPrefix"] + settings.backend.name_prefix
 
 
 def _isolation_traits(config: Config, agent: AgentConfig, session: Session) -> Traits:

@@ -1,6 +1,7 @@
 """From an edit or a death to the engine, through a proxy that notes when each call arrives."""
 
 import time
+from itertools import product
 from statistics import median
 
 from tests.benchmark.large_fleet import populate, start
@@ -10,15 +11,15 @@ from tests.lab.site import eventually
 
 
 def react():
-    for agents, each in (1, 10), (20, 1000), (2000, 10):
+    for scope, (agents, each) in product(("agent", "session"), [(1, 10), (20, 1000), (2000, 10)]):
         proxy = EngineProxy().up()
         with scratch_site() as site:
-            populate(site, agents, each, active_share=0, limit=1)
+            populate(site, agents, each, active_share=0.02, limit=1, scope=scope)
             site.configure(herd={"keepWarm": ["agent:a0:warm"]})
             edits, deaths = _delays(site, proxy)
         proxy.close()
         for what, call, delays in ("a saved edit", "create", edits), ("a dead container", "start", deaths):
-            what = f"{agents} agents with {each} stored sessions each: from {what}"
+            what = f"scope {scope}, {agents} agents with {each} stored sessions each: from {what}"
             show(f"{what} to the first engine call", median(first for first, _ in delays), "ms")
             show(f"{what} to the {call} call", median(acting for _, acting in delays), "ms")
 
