@@ -83,9 +83,15 @@ class EngineWatch:
                 self._events.reconnect()
             if world.dirty or relist or was_down or world.engine_problem:
                 self._wake()
+            time.sleep(_BATCH_SECONDS if world.engine_problem else 0.01)
             # In a burst most events are about our own work, whose outcome the workers have seen already.
-            in_burst = len(ids) > 1 or world.inventory.in_hand or world.engine_problem
-            time.sleep(_BATCH_SECONDS if in_burst else 0.01)
+            if len(ids) > 1 or world.inventory.in_hand:
+                with self._signal:
+                    self._signal.wait_for(lambda: any(map(self._is_live, list(self._dying))), _BATCH_SECONDS)
+
+    def _is_live(self, container_id: str) -> bool:
+        tracked = self._world.inventory.by_id.get(container_id)
+        return tracked is not None and tracked.role is Role.LIVE
 
     def _observe(self, ids: set[str], relist: bool, images: bool) -> None:
         world = self._world
@@ -93,9 +99,9 @@ class EngineWatch:
             world.observe_images(world.images_in_use())
         while self._dying:
             # Docker announces a death before its list shows it. An inspect waits until it does.
-            if (tracked := world.inventory.by_id.get(self._dying.popleft())) and tracked.role is Role.LIVE:
-                world.engine.inspect(tracked.container.id)
-                ids.add(tracked.container.id)
+            if self._is_live(container_id := self._dying.popleft()):
+                world.engine.inspect(container_id)
+                ids.add(container_id)
         if relist or ids:
             world.observe_engine(None if relist or len(ids) > _MOST_IDS_IN_A_FILTER else ids)
         elif not images:
