@@ -39,8 +39,8 @@ def look(world: World, name: str, *, built: str | None = None) -> Assessment:
             world.observe_turns(first.desired.agent)
             assessment = world.assess(name)
             overwritten = _containers(world, name) != seen  # by another thread's list, which may be older than ours
-        # After a build, the rename itself shows whether the name is free.
-        if not (by_name or built) and _needs_a_free_name(assessment.decision):
+        # A container that we have not heard of may hold the name. After a build, the rename itself shows that.
+        if not (by_name or built or assessment.observed.live):
             by_name = True
             continue
         # What we just read may have made a target of a container that we had not looked into.
@@ -84,11 +84,6 @@ def probe(world: World, assessment: Assessment, *, again: bool = False) -> set[s
 def _at_risk(decision: Decision | None) -> Container | None:
     action = decision and decision.action
     return action.target if action and action.verb in (Verb.REPLACE, Verb.DELETE, Verb.REMOVE) else None
-
-
-def _needs_a_free_name(decision: Decision | None) -> bool:
-    action = decision and decision.action
-    return action is not None and action.verb in (Verb.CREATE, Verb.RESTORE)
 
 
 def _runs_commands(container: Container) -> bool:

@@ -178,11 +178,28 @@ def test_dropped_events_and_a_stale_list(pair, proxy):
     proxy.repeats_full_list = True
     site.configure({"docker": {"memory": "64m"}})
     eventually(lambda: controller.actions().count(REMOVE) == 2)
-    rebuilt = site.containers()
+    # A stale list that lands during a removal can cost a spare build, which never gets the name.
+    rebuilt = {name: held for name, held in site.containers().items() if "." not in name}
     time.sleep(3)
     proxy.repeats_full_list = False
-    eventually(lambda: settled(site, 2))
-    assert site.containers() == rebuilt and controller.actions().count(REPLACE) == 2
+    eventually(lambda: settled(site, 2) and site.containers() == rebuilt)
+    assert controller.actions().count(REPLACE) == 2
+
+
+def test_a_list_of_containers_that_are_gone_starts_no_build(pair, proxy):
+    site = pair
+    site.configure(herd={"resyncInterval": "1h"})
+    controller = site.start(env=proxy.env)
+    site.api.kill(site.explain(A)["name"])
+    eventually(lambda: controller.actions() == [("start", "Stopped")])
+    proxy.drops_events = proxy.repeats_full_list = True
+    site.configure({"docker": {"memory": "64m"}})
+    eventually(lambda: controller.actions().count(REMOVE) == 2)
+    done = controller.actions()
+
+    site.configure(herd={"resyncInterval": "1s"})
+    time.sleep(4)
+    assert controller.actions() == done
 
 
 @contextmanager
